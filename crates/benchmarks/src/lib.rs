@@ -1,0 +1,1 @@
+//! The criterion benchmarks of every component.

@@ -1,0 +1,1 @@
+//! Streams, owning buffers, copies and kernel launches for the hepaccel crates.

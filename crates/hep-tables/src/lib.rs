@@ -1,0 +1,1 @@
+//! Named columns to and from files, with atomic output.

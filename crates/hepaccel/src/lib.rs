@@ -1,0 +1,1 @@
+//! Particle-physics GPU components as jobs from files to files.

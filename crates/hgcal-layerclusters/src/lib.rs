@@ -1,0 +1,1 @@
+//! CLUE layer clusters for the CMS HGCal, on CPU and GPU.

@@ -1,0 +1,1 @@
+//! ATLAS ITk track seeding behind a work factory, on CPU and GPU.

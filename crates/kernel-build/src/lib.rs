@@ -1,0 +1,1 @@
+//! Compiles the CUDA kernels and generates their Rust bindings.

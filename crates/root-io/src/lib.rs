@@ -1,0 +1,1 @@
+//! Reads the ROOT file container: keys, trees and baskets.

@@ -1,0 +1,1 @@
+//! CMS silicon-strip raw data to clusters, on CPU and GPU.

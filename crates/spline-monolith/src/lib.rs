@@ -1,0 +1,1 @@
+//! Event-by-event spline reweighting, on CPU and GPU.
