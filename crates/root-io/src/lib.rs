@@ -1,1 +1,23 @@
-//! Reads the ROOT file container: keys, trees and baskets.
+#![doc = include_str!("../README.md")]
+
+mod basket;
+mod branch;
+mod compression;
+mod cursor;
+mod error;
+mod file;
+mod key;
+mod layout;
+mod number;
+mod objects;
+mod source;
+mod streamers;
+mod tree;
+
+pub use branch::{Branch, Column};
+pub use cursor::Cursor;
+pub use error::Error;
+pub use file::File;
+pub use key::Key;
+pub use number::{Number, NumberType};
+pub use tree::Tree;

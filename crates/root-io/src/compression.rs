@@ -1,0 +1,115 @@
+//! The compressed form of a record: a run of blocks of at most 16 MiB, each with its own codec.
+
+use std::io::{self, Read};
+
+use crate::cursor::Cursor;
+use crate::error::{Error, Result};
+
+/// Twice the dictionary of the strongest LZMA preset.
+const LZMA_MEMORY_LIMIT_KIB: u32 = 128 * 1024;
+/// No LZ4 block expands by more than this.
+const LZ4_MAX_RATIO: usize = 255;
+
+/// Turns the rest of `stored` into the `size` bytes it stands for.
+///
+/// The output grows with what the codecs deliver, never with what a header promises.
+pub(crate) fn unpack(mut stored: Cursor<'_>, size: usize) -> Result<Vec<u8>> {
+    if stored.remaining() == size {
+        return Ok(stored.bytes(size)?.to_vec());
+    }
+    let mut out = Vec::new();
+    while out.len() < size {
+        let start = stored.position();
+        let codec = stored.bytes(2)?;
+        stored.bytes(1)?; // the codec's version
+        let packed_size = read_size(&mut stored)?;
+        let block_size = read_size(&mut stored)?;
+        let packed = stored.bytes(packed_size)?;
+        let end = out.len() + block_size;
+        if end > size {
+            return Err(Error::damaged(
+                start,
+                format!("the blocks hold more than the record's {size} bytes"),
+            ));
+        }
+        let (name, decode): (_, Decoder) = match codec {
+            b"ZL" => ("zlib", zlib),
+            b"XZ" => ("LZMA", lzma),
+            b"L4" => ("LZ4", lz4),
+            b"ZS" => ("ZSTD", zstandard),
+            b"CS" => {
+                return Err(Error::unsupported(
+                    "ROOT's old compression algorithm (\"CS\")",
+                ));
+            }
+            _ => {
+                return Err(Error::damaged(
+                    start,
+                    format!("\"{}\" names no codec", codec.escape_ascii()),
+                ));
+            }
+        };
+        decode(packed, block_size, &mut out)
+            .map_err(|cause| Error::damaged(start, format!("{name} block: {cause}")))?;
+        if out.len() != end {
+            return Err(Error::damaged(
+                start,
+                format!("{name} block: its size is not the stated {block_size} bytes"),
+            ));
+        }
+    }
+    if stored.remaining() > 0 {
+        return Err(stored.damaged(format!(
+            "{} bytes follow the last block",
+            stored.remaining()
+        )));
+    }
+    Ok(out)
+}
+
+/// Block sizes are the only little-endian fields of the format.
+fn read_size(stored: &mut Cursor<'_>) -> Result<usize> {
+    Ok(stored
+        .bytes(3)?
+        .iter()
+        .rfold(0, |size, &byte| size << 8 | usize::from(byte)))
+}
+
+/// Appends one block, expected to have the given size, to the output.
+type Decoder = fn(&[u8], usize, &mut Vec<u8>) -> io::Result<()>;
+
+fn zlib(packed: &[u8], size: usize, out: &mut Vec<u8>) -> io::Result<()> {
+    drain(flate2::bufread::ZlibDecoder::new(packed), size, out)
+}
+
+fn lzma(packed: &[u8], size: usize, out: &mut Vec<u8>) -> io::Result<()> {
+    drain(
+        lzma_rust2::XzReader::new_mem_limit(packed, false, LZMA_MEMORY_LIMIT_KIB),
+        size,
+        out,
+    )
+}
+
+fn zstandard(packed: &[u8], size: usize, out: &mut Vec<u8>) -> io::Result<()> {
+    drain(zstd::Decoder::with_buffer(packed)?, size, out)
+}
+
+fn lz4(packed: &[u8], size: usize, out: &mut Vec<u8>) -> io::Result<()> {
+    let (_, block) = packed
+        .split_first_chunk()
+        .filter(|(checksum, block)| {
+            u64::from_be_bytes(**checksum) == twox_hash::XxHash64::oneshot(0, block)
+        })
+        .ok_or_else(|| io::Error::other("wrong checksum"))?;
+    let start = out.len();
+    out.resize(start + size.min(block.len() * LZ4_MAX_RATIO), 0);
+    let written =
+        lz4_flex::block::decompress_into(block, &mut out[start..]).map_err(io::Error::other)?;
+    out.truncate(start + written);
+    Ok(())
+}
+
+fn drain(decoder: impl Read, size: usize, out: &mut Vec<u8>) -> io::Result<()> {
+    // Asking for one byte too many makes the decoder reach its checksum.
+    decoder.take(size as u64 + 1).read_to_end(out).map(drop)
+}
