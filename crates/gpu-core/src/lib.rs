@@ -1,1 +1,50 @@
-//! Streams, owning buffers, copies and kernel launches for the hepaccel crates.
+#![doc = include_str!("../README.md")]
+
+// The generated bindings name this crate as every other crate does.
+extern crate self as gpu_core;
+
+mod backend;
+mod batch;
+mod buffer;
+mod device;
+mod driver;
+mod error;
+mod graph;
+mod kernel;
+pub mod math;
+mod memory;
+mod primitives;
+mod product;
+pub mod soa;
+mod stream;
+#[cfg(test)]
+mod tests;
+
+#[cfg_attr(not(test), allow(dead_code))]
+mod kernels {
+    crate::include_kernels!();
+}
+
+pub use backend::Backend;
+pub use batch::Batch;
+pub use buffer::{
+    DeviceBox, DeviceBuffer, DevicePtr, Element, HostBuffer, ManagedBuffer, PinnedBox, PinnedBuffer,
+};
+pub use device::Device;
+pub use error::{Error, Result};
+pub use graph::Graph;
+#[doc(hidden)]
+pub use kernel::{Arguments, Image};
+pub use kernel::{Kernel, Launch};
+pub use memory::MemoryStats;
+pub use primitives::{RadixSort, Scan};
+pub use product::EsProduct;
+pub use soa::{DeviceSoa, HostSoa};
+pub use stream::{Event, Stream};
+
+/// Locks a mutex whose data stays valid if a holder panics, as all of this crate's do.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex
+        .lock()
+        .unwrap_or_else(std::sync::PoisonError::into_inner)
+}

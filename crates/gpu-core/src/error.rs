@@ -1,0 +1,64 @@
+//! What can go wrong on the way to or on a GPU.
+
+use std::ops::Range;
+
+/// A result whose error is this crate's by default.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// A failure of the driver, or a misuse that was caught before reaching it.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each message documents its variant and fields")]
+pub enum Error {
+    #[error("this build has no CUDA support: turn on the cargo feature `cuda`")]
+    NotBuilt,
+    #[error(
+        "this build has no GPU kernels, because nvcc was not found: \
+         run `cargo xtask build-kernels`, or set NVCC, and build again"
+    )]
+    NoKernels,
+    #[error("no NVIDIA driver was found (libcuda could not be loaded)")]
+    NoDriver,
+    #[error("the NVIDIA driver supports CUDA {}.{}, and 12.0 or later is needed", version / 1000, version % 1000 / 10)]
+    OldDriver { version: i32 },
+    #[error("there is no CUDA device {ordinal}: {count} visible")]
+    NoDevice { ordinal: usize, count: usize },
+    #[error("{name} has compute capability {major}.{minor}, and 7.5 or later is needed")]
+    OldDevice {
+        name: String,
+        major: u32,
+        minor: u32,
+    },
+    #[error("unknown device {text:?}: use auto, cpu, cuda or cuda:N")]
+    UnknownBackend { text: String },
+    #[error("HEPACCEL_ALLOCATOR is {text:?}: use cache, junk or off")]
+    UnknownCacheMode { text: String },
+    #[error("{call} failed with {name} (code {code})")]
+    Driver {
+        call: String,
+        code: u32,
+        name: String,
+    },
+    #[error("out of {memory} memory: {needed} bytes were needed, and the device has {free} free")]
+    OutOfMemory {
+        memory: &'static str,
+        needed: usize,
+        free: usize,
+    },
+    #[error("{len} elements are more than the {limit} that can be addressed")]
+    TooLarge { len: usize, limit: usize },
+    #[error("elements {range:?} are outside a buffer of {len}")]
+    OutOfRange { range: Range<usize>, len: usize },
+    #[error("cannot copy {from} elements into {to}")]
+    LengthMismatch { from: usize, to: usize },
+    #[error("a copy's source and destination overlap")]
+    Overlap,
+    #[error("memory of device {owner} was used on a stream of device {user}")]
+    WrongDevice { owner: usize, user: usize },
+}
+
+impl Error {
+    pub(crate) fn is_driver_out_of_memory(&self) -> bool {
+        matches!(self, Self::Driver { code: 2, .. })
+    }
+}
