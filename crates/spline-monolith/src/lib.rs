@@ -1,1 +1,31 @@
-//! Event-by-event spline reweighting, on CPU and GPU.
+#![doc = include_str!("../README.md")]
+
+mod builder;
+mod columns;
+mod cpu;
+mod cuda;
+mod dial;
+mod error;
+pub mod format;
+mod interpolation;
+mod limits;
+mod monolith;
+mod reweighter;
+mod settings;
+mod simulate;
+mod tile;
+
+mod kernels {
+    gpu_core::include_kernels!();
+}
+
+pub use builder::Builder;
+pub use columns::KnotColumns;
+pub use dial::{Dial, Dials};
+pub use error::Error;
+pub use gpu_core::Backend;
+pub use interpolation::{Interpolation, Row};
+pub use monolith::{LeftOut, Monolith};
+pub use reweighter::{Reweighter, Weights};
+pub use settings::Settings;
+pub use simulate::{KnotTable, Simulation};

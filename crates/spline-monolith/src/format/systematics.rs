@@ -1,0 +1,166 @@
+//! The spline entries of MaCh3's systematics YAML.
+
+use std::io::{Read, Write};
+
+use serde::Deserialize;
+
+use crate::dial::{Dial, check_dials};
+use crate::error::{Error, Result};
+use crate::interpolation::Interpolation;
+
+/// What MaCh3 takes for a knot cap that is not given.
+const DEFAULT_CAPS: [f64; 2] = [-9999.0, 9999.0];
+/// Enough for 4,000 parameters that are all correlated with each other.
+const MAX_YAML_NODES: usize = 50_000_000;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct File {
+    systematics: Vec<Entry>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Entry {
+    systematic: Systematic,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Systematic {
+    names: Names,
+    r#type: Option<String>,
+    parameter_values: Option<ParameterValues>,
+    spline_information: Option<SplineInformation>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Names {
+    fancy_name: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct ParameterValues {
+    pre_fit_value: Option<f64>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct SplineInformation {
+    spline_name: Option<String>,
+    interpolation_type: Option<String>,
+    spline_knot_low_bound: Option<f64>,
+    spline_knot_up_bound: Option<f64>,
+}
+
+impl Systematic {
+    fn is_spline(&self) -> bool {
+        match &self.r#type {
+            Some(kind) => kind.eq_ignore_ascii_case("Spline"),
+            None => self.spline_information.is_some(),
+        }
+    }
+
+    fn into_dial(self) -> Result<Dial> {
+        let name = self.names.fancy_name;
+        let spline = self.spline_information.unwrap_or_default();
+        let interpolation = match spline.interpolation_type {
+            Some(text) => text
+                .parse()
+                .map_err(|e: Error| Error::dial(&name, e.to_string()))?,
+            None => Interpolation::default(),
+        };
+        let caps = [
+            spline.spline_knot_low_bound.unwrap_or(DEFAULT_CAPS[0]),
+            spline.spline_knot_up_bound.unwrap_or(DEFAULT_CAPS[1]),
+        ];
+        Ok(Dial {
+            spline_name: spline.spline_name.unwrap_or_else(|| name.clone()),
+            name,
+            interpolation,
+            caps: (caps != DEFAULT_CAPS).then_some(caps),
+            centre: self
+                .parameter_values
+                .and_then(|values| values.pre_fit_value),
+        })
+    }
+}
+
+/// Reads the parameters of type `Spline` from a MaCh3 systematics file, in the file's order. Other
+/// parameters, and keys that do not bear on the weights, are passed over. For several files, join
+/// the lists.
+///
+/// # Errors
+/// The text is not such a file (the message shows the line), an `InterpolationType` is unknown, a
+/// name is used twice, or caps are in the wrong order.
+pub fn read_systematics(mut reader: impl Read) -> Result<Vec<Dial>> {
+    let _span = tracing::info_span!("splines.read_systematics").entered();
+    let mut text = Vec::new();
+    reader.read_to_end(&mut text)?;
+    let options = serde_saphyr::options! {
+        budget: serde_saphyr::budget! {
+            max_nodes: MAX_YAML_NODES,
+            max_events: 2 * MAX_YAML_NODES,
+            max_total_scalar_bytes: 20 * MAX_YAML_NODES,
+        },
+        // As in the YAML library that MaCh3 reads these files with.
+        duplicate_keys: serde_saphyr::DuplicateKeyPolicy::FirstWins,
+    };
+    let file: File = serde_saphyr::from_slice_with_options(&text, options)
+        .map_err(|error| Error::Format(format!("not a MaCh3 systematics file: {error}")))?;
+    let parameters = file.systematics.into_iter().map(|entry| entry.systematic);
+    let splines = parameters.filter(Systematic::is_spline);
+    let dials = splines
+        .map(Systematic::into_dial)
+        .collect::<Result<Vec<_>>>()?;
+    check_dials(&dials)?;
+    Ok(dials)
+}
+
+/// Writes dials as a MaCh3 systematics file. The keys that a [`Dial`] does not hold describe a prior
+/// of width 1, bounded 3 from its centre, which is 0 unless the dial has one.
+///
+/// # Errors
+/// The writer fails.
+pub fn write_systematics(dials: &[Dial], mut writer: impl Write) -> Result<()> {
+    writeln!(
+        writer,
+        "Systematics:{}",
+        if dials.is_empty() { " []" } else { "" }
+    )?;
+    for Dial {
+        name,
+        spline_name,
+        interpolation,
+        caps,
+        centre,
+    } in dials
+    {
+        let [name, spline_name] = [name, spline_name].map(|text| text.replace('\'', "''"));
+        let centre = centre.unwrap_or_default();
+        let [low, high] = caps
+            .unwrap_or(DEFAULT_CAPS)
+            .map(|cap| cap.clamp(f64::MIN, f64::MAX));
+        writeln!(
+            writer,
+            "- Systematic:
+    Names: {{FancyName: '{name}'}}
+    Type: Spline
+    ParameterGroup: Xsec
+    ParameterValues: {{PreFitValue: {centre:?}}}
+    Error: 1.0
+    ParameterBounds: [{:?}, {:?}]
+    StepScale: {{MCMC: 0.2}}
+    SplineInformation:
+      SplineName: '{spline_name}'
+      InterpolationType: {interpolation}
+      SplineKnotLowBound: {low:?}
+      SplineKnotUpBound: {high:?}",
+            centre - 3.0,
+            centre + 3.0,
+        )?;
+    }
+    Ok(())
+}

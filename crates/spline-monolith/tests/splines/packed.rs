@@ -1,0 +1,92 @@
+//! Our own file.
+
+use spline_monolith::format::{PACKED_MAGIC, read_packed, write_packed};
+use spline_monolith::{Builder, Interpolation, Monolith, Simulation};
+
+use crate::{assert_refused, dials};
+
+const HEADING_BYTES: usize = 12;
+
+fn pack(monolith: &Monolith) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    write_packed(monolith, &mut bytes).unwrap();
+    bytes
+}
+
+/// Holds what MaCh3 cannot save: a `LinearFunc` dial, one without responses, and 41 knots.
+fn awkward_sample() -> Monolith {
+    let mut dials = dials(&["line", "absent", "long"], Interpolation::Monotonic);
+    dials[0].interpolation = Interpolation::LinearFunc;
+    (dials[2].caps, dials[2].centre) = (Some([0.0, f64::INFINITY]), Some(0.25));
+    let long: Vec<_> = (0..41).map(f64::from).collect();
+    let mut builder = Builder::new(dials, 2050).unwrap();
+    builder.add_graph(0, 0, &[0.0, 1.0], &[1.0, 2.0]).unwrap();
+    builder.add_graph(0, 2, &long, &long).unwrap();
+    builder.add_graph(7, 0, &[0.0, 1.0], &[1.0, 3.0]).unwrap();
+    builder.add_graph(8, 1, &[0.0], &[0.5]).unwrap();
+    builder
+        .add_graph(2049, 0, &[0.0, 1.0], &[1.0, 4.0])
+        .unwrap();
+    builder.finish()
+}
+
+#[test]
+fn a_monolith_reads_back_as_it_was() {
+    let mut large_tiles = Simulation::default();
+    (large_tiles.n_events, large_tiles.n_dials) = (1100, 300);
+    let empty = Builder::new(Vec::new(), 0).unwrap().finish();
+    for monolith in [awkward_sample(), large_tiles.monolith().unwrap(), empty] {
+        let bytes = pack(&monolith);
+        assert!(bytes.starts_with(PACKED_MAGIC));
+        assert_eq!(read_packed(&bytes[..]).unwrap(), monolith);
+    }
+}
+
+#[test]
+fn every_cut_and_every_changed_byte_is_noticed() {
+    let bytes = pack(&awkward_sample());
+    for place in 0..bytes.len() {
+        assert_refused(read_packed(&bytes[..place]), "packed monolith");
+        for change in [1, 0x80] {
+            let mut changed = bytes.clone();
+            changed[place] ^= change;
+            assert_refused(read_packed(&changed[..]), "packed monolith");
+        }
+    }
+    assert_refused(
+        read_packed(&[&bytes[..], &[0]].concat()[..]),
+        "more bytes follow its end",
+    );
+}
+
+#[test]
+fn other_files_and_newer_versions_are_named() {
+    assert_refused(
+        read_packed(&b"event,dial,x,y"[..]),
+        "it starts with \"event,di\"",
+    );
+    let mut bytes = pack(&awkward_sample());
+    bytes[PACKED_MAGIC.len()] = 2;
+    assert_refused(read_packed(&bytes[..]), "has format version 2");
+}
+
+#[test]
+fn a_tile_with_sound_checksums_must_still_fit_the_dials() {
+    let bytes = pack(&awkward_sample());
+    let mut blocks = Vec::new();
+    let mut start = HEADING_BYTES;
+    // The outline, and the runs, events and rows of three tiles.
+    for item_bytes in [1, 8, 2, 16, 8, 2, 16, 8, 2, 16] {
+        let n_items = u64::from_le_bytes(*bytes[start..].first_chunk().unwrap()) as usize;
+        blocks.push(start + 8..start + 8 + n_items * item_bytes);
+        start = blocks[blocks.len() - 1].end + 4;
+    }
+    // A dial without knots, an unknown one, a wrong count, events that fall, an event past the end.
+    for (block, place, value) in [(1, 0, 1), (1, 0, 3), (1, 4, 2), (2, 2, 9), (8, 0, 2)] {
+        let (mut changed, block) = (bytes.clone(), blocks[block].clone());
+        changed[block.start + place] = value;
+        let checksum = crc32fast::hash(&changed[block.clone()]);
+        changed[block.end..][..4].copy_from_slice(&checksum.to_le_bytes());
+        assert_refused(read_packed(&changed[..]), "do not fit the dials");
+    }
+}
