@@ -1,0 +1,113 @@
+//! CLUE on one layer: from the searches' results to roles and labels.
+
+use super::grid::Grid;
+use super::search;
+use crate::settings::Rules;
+use crate::{Hits, Labels, NOISE};
+
+/// A follower whose cluster is not known yet holds this label minus the row it follows.
+const FOLLOWS: i32 = NOISE - 1;
+
+/// One layer's part of the output columns.
+pub(super) struct LayerLabels<'a> {
+    first_row: usize,
+    pub cluster: &'a mut [i32],
+    is_seed: &'a mut [bool],
+    rho: &'a mut [f32],
+    links: Option<(&'a mut [i32], &'a mut [f32])>,
+}
+
+impl<'a> LayerLabels<'a> {
+    /// Divides the columns wherever the sorted `layer` changes.
+    pub fn split(labels: &'a mut Labels, layer: &[i32]) -> Vec<Self> {
+        let links = labels.links.as_mut();
+        let mut rest = Self {
+            first_row: 0,
+            cluster: &mut labels.cluster,
+            is_seed: &mut labels.is_seed,
+            rho: &mut labels.rho,
+            links: links.map(|links| (&mut links.nearest_higher[..], &mut links.delta[..])),
+        };
+        let mut layers = Vec::new();
+        while let remaining @ [first, ..] = &layer[rest.first_row..] {
+            let n = remaining.partition_point(|layer| layer == first);
+            layers.push(Self {
+                first_row: rest.first_row,
+                cluster: take(&mut rest.cluster, n),
+                is_seed: take(&mut rest.is_seed, n),
+                rho: take(&mut rest.rho, n),
+                links: rest
+                    .links
+                    .as_mut()
+                    .map(|(rows, deltas)| (take(rows, n), take(deltas, n))),
+            });
+            rest.first_row += n;
+        }
+        layers
+    }
+
+    /// Labels the layer, numbering its clusters from 0, and returns how many there are.
+    pub fn fill(&mut self, hits: &Hits, rules: &Rules) -> i32 {
+        let settings = &rules.settings;
+        let below_cut = |row| {
+            settings
+                .energy_cut
+                .is_some_and(|cut| hits.energy[row] < cut * hits.sigma(row))
+        };
+        let rows = self.first_row..self.first_row + self.cluster.len();
+        let grid = Grid::new(hits, rows.filter(|&row| !below_cut(row)), rules.cell_size);
+        let rho = search::densities(&grid, rules);
+        let (higher, d2) = search::nearest_higher(&grid, &rho, rules);
+
+        self.cluster.fill(NOISE);
+        for (point, &row) in grid.row[..grid.len].iter().enumerate() {
+            let hit = row as usize - self.first_row;
+            let dense = rho[point] >= settings.kappa * hits.sigma(row as usize);
+            let limit = if dense {
+                rules.seed_d2
+            } else {
+                rules.outlier_d2
+            };
+            let found = higher[point] >= 0;
+            let follows = found & (d2[point] <= limit);
+            let followed = higher[point] - self.first_row as i32;
+            self.rho[hit] = rho[point];
+            self.is_seed[hit] = dense & !follows;
+            self.cluster[hit] = if follows { FOLLOWS - followed } else { NOISE };
+            if let Some((nearest_higher, delta)) = &mut self.links
+                && found
+            {
+                nearest_higher[hit] = higher[point];
+                delta[hit] = d2[point].sqrt();
+            }
+        }
+
+        let mut n_clusters = 0;
+        for (label, &is_seed) in self.cluster.iter_mut().zip(&*self.is_seed) {
+            *label = if is_seed { n_clusters } else { *label };
+            n_clusters += i32::from(is_seed);
+        }
+        resolve_followers(self.cluster);
+        n_clusters
+    }
+}
+
+fn take<'a, T>(column: &mut &'a mut [T], n: usize) -> &'a mut [T] {
+    let (head, tail) = std::mem::take(column).split_at_mut(n);
+    *column = tail;
+    head
+}
+
+/// Gives each follower the label at the top of its chain. No link is walked more than twice.
+fn resolve_followers(labels: &mut [i32]) {
+    for start in 0..labels.len() {
+        let mut top = labels[start];
+        while top <= FOLLOWS {
+            top = labels[(FOLLOWS - top) as usize];
+        }
+        let mut hit = start;
+        while labels[hit] <= FOLLOWS {
+            hit = (FOLLOWS - std::mem::replace(&mut labels[hit], top)) as usize;
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! Everything that can go wrong.
+
+/// Why hits could not be clustered. Rows count from 0; [`Error::row`] gives the one at fault.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A setting is outside its range.
+    #[error("{name} is {value:?}, but must be between {min:?} and {max:?}")]
+    Setting {
+        /// The setting.
+        name: &'static str,
+        /// Its value.
+        value: f32,
+        /// The least it may be.
+        min: f32,
+        /// The most it may be.
+        max: f32,
+    },
+    /// The columns differ in length.
+    #[error("column {column} has {found} rows, but x has {expected}")]
+    ColumnLength {
+        /// The column that differs from `x`.
+        column: &'static str,
+        /// Its length.
+        found: usize,
+        /// The length of `x`.
+        expected: usize,
+    },
+    /// An event has more than [`Hits::MAX_LEN`](crate::Hits::MAX_LEN) hits.
+    #[error(
+        "the event has {found} hits, but the limit is {}",
+        crate::Hits::MAX_LEN
+    )]
+    TooManyHits {
+        /// The number of hits.
+        found: usize,
+    },
+    /// A hit has a value that cannot be used.
+    #[error("{column} of hit {row} is {value:?}, but must be {expected}")]
+    Value {
+        /// The first row with such a value.
+        row: usize,
+        /// The column.
+        column: &'static str,
+        /// The value.
+        value: f32,
+        /// What the column may hold.
+        expected: &'static str,
+    },
+    /// Two hits of one layer have the same id.
+    #[error("hit {row} repeats detid {detid} on layer {layer}; an event has one hit per cell")]
+    RepeatedId {
+        /// The first row that repeats an earlier one.
+        row: usize,
+        /// The layer.
+        layer: i32,
+        /// The id.
+        detid: u32,
+    },
+    /// A label from elsewhere is below -1.
+    #[error(
+        "hit {row} is labelled {label}, but a label is a cluster number from 0, or -1 for noise"
+    )]
+    Label {
+        /// The first row with such a label.
+        row: usize,
+        /// The label.
+        label: i32,
+    },
+    /// Labels from elsewhere give a cluster two seeds.
+    #[error("hits {first} and {row} are both marked as the seed of cluster {label}")]
+    TwoSeeds {
+        /// The row of the second seed.
+        row: usize,
+        /// The row of the first.
+        first: usize,
+        /// The cluster.
+        label: i32,
+    },
+    /// The GPU or its driver failed.
+    #[error(transparent)]
+    Gpu(#[from] gpu_core::Error),
+}
+
+impl Error {
+    /// The input row at fault, counted from 0, if there is one.
+    pub fn row(&self) -> Option<usize> {
+        match *self {
+            Self::Value { row, .. }
+            | Self::RepeatedId { row, .. }
+            | Self::Label { row, .. }
+            | Self::TwoSeeds { row, .. } => Some(row),
+            _ => None,
+        }
+    }
+}

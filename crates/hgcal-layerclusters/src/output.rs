@@ -1,0 +1,91 @@
+//! The output columns.
+
+/// The label of a hit that belongs to no cluster.
+pub const NOISE: i32 = -1;
+
+/// Everything found in one event.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Output {
+    /// One row per hit.
+    pub labels: Labels,
+    /// One row per cluster.
+    pub clusters: Clusters,
+}
+
+/// What CLUE says of each hit, in the order of the input.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Labels {
+    /// The number of clusters. They count from 0, by layer and then by the seed's id.
+    pub n_clusters: usize,
+    /// The hit's cluster, or [`NOISE`].
+    pub cluster: Vec<i32>,
+    /// Whether the hit is its cluster's seed.
+    pub is_seed: Vec<bool>,
+    /// The local density, GeV; 0 for a hit below the energy cut.
+    pub rho: Vec<f32>,
+    /// Present if [`Settings::report_links`](crate::Settings::report_links) is set.
+    pub links: Option<Links>,
+}
+
+/// Each hit's nearest higher hit, looked for as far as the larger of `ds` and `do`.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Links {
+    /// Its row, or -1 if there is none.
+    pub nearest_higher: Vec<i32>,
+    /// Its distance, cm, or infinity if there is none.
+    pub delta: Vec<f32>,
+}
+
+/// The clusters of one event, in the order of their labels.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Clusters {
+    /// The cluster's label. This is its row, unless labels from elsewhere have gaps.
+    pub label: Vec<i32>,
+    /// The seed's layer.
+    pub layer: Vec<i32>,
+    /// The seed's id, or its row if the hits have no ids.
+    pub seed_detid: Vec<u32>,
+    /// The number of hits.
+    pub cells: Vec<u32>,
+    /// The sum of their energies, GeV.
+    pub energy: Vec<f32>,
+    /// The log-weighted position, cm; that of the leading hit if no hit has any weight.
+    pub x: Vec<f32>,
+    /// The other coordinate of that position, cm.
+    pub y: Vec<f32>,
+    /// The leading hit's z, cm.
+    pub z: Vec<f32>,
+    /// Present if [`Settings::report_sums`](crate::Settings::report_sums) is set.
+    pub sums: Option<Sums>,
+}
+
+impl Clusters {
+    /// The number of clusters.
+    pub fn len(&self) -> usize {
+        self.label.len()
+    }
+
+    /// Whether there are no clusters.
+    pub fn is_empty(&self) -> bool {
+        self.label.is_empty()
+    }
+}
+
+/// The steps on the way to each cluster's position. The total that energies are divided by is
+/// [`Clusters::energy`].
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Sums {
+    /// The row of the most energetic hit; among equals, the one with the smallest id.
+    pub leading_hit: Vec<u32>,
+    /// The sum of the log weights; 0 where the position is the leading hit's.
+    pub weight: Vec<f32>,
+    /// The sum of weight times x, cm.
+    pub weighted_x: Vec<f32>,
+    /// The sum of weight times y, cm.
+    pub weighted_y: Vec<f32>,
+}

@@ -1,0 +1,79 @@
+// The spatial index: square cells that cover every layer's whole plane, folded into one table.
+//
+// Each line of cells starts at a slot that its number and layer choose, and continues through the
+// following slots. So the table's size follows the number of hits rather than their extent, and
+// cells side by side are one range of points. Cells that share a slot fail the layer or distance
+// test.
+#pragma once
+
+#include "hits.cuh"
+
+// With this many slots, a density's few lines of cells cannot overlap in the table.
+HEP_SHARED constexpr uint32_t MIN_SLOTS = 1024;
+// Steps through the table, in units of 2^-32 turns: 1 / (16 + the golden fraction), and the
+// fraction of the root of 2. Multiples of such numbers never line up.
+constexpr uint32_t LINE_STEP = 258452193;
+constexpr uint32_t LAYER_STEP = 1779033703;
+
+// A hit that takes part.
+HEP_SHARED struct alignas(16) Point {
+    float x;
+    float y;
+    int32_t layer;
+    uint32_t rank;
+};
+
+HEP_SHARED struct GridView {
+    // Each slot's first point, then the number of points.
+    uint32_t* starts;
+    // In the order of the slots; within one, in any order.
+    Point* points;
+    // The energy of each point.
+    float* energy;
+    // The density of each point, as an ordered integer.
+    uint32_t* rho;
+    // A power of two, at least MIN_SLOTS.
+    uint32_t n_slots;
+    // One over the side of a cell.
+    float scale;
+};
+
+// It never falls as the coordinate rises, which is all that a search relies on.
+__device__ __forceinline__ int32_t cell_of(const GridView& grid, float coordinate) {
+    return __float2int_rd(fminf(fmaxf(coordinate * grid.scale, -0x1p30f), 0x1p30f));
+}
+
+__device__ __forceinline__ uint32_t slot_of(const GridView& grid, int32_t layer, int32_t line,
+                                            int32_t column) {
+    const uint32_t turn = uint32_t(line) * LINE_STEP + uint32_t(layer) * LAYER_STEP;
+    return (__umulhi(turn, grid.n_slots) + uint32_t(column)) & (grid.n_slots - 1);
+}
+
+__device__ __forceinline__ uint32_t slot_of(const GridView& grid, const Point& point) {
+    return slot_of(grid, point.layer, cell_of(grid, point.y), cell_of(grid, point.x));
+}
+
+// Calls visit(index, point, d2) for at least the points within `radius` of `centre`, itself
+// included. Some may be on other layers. With a radius of up to one cell, no point comes twice.
+template <typename Visit>
+__device__ __forceinline__ void for_each_near(const GridView& grid, const Point& centre,
+                                              float radius, Visit visit) {
+    // The margin outweighs the rounding in a squared distance.
+    const float half = radius * 1.00001f;
+    const int32_t column = cell_of(grid, centre.x - half);
+    const uint32_t width = cell_of(grid, centre.x + half) - column + 1;
+    const int32_t last_line = cell_of(grid, centre.y + half);
+    const auto visit_slots = [&](uint32_t first, uint32_t last) {
+        const uint32_t end = grid.starts[last];
+#pragma unroll 2
+        for (uint32_t index = grid.starts[first]; index < end; ++index) {
+            const Point point = grid.points[index];
+            visit(index, point, distance2(centre.x - point.x, centre.y - point.y));
+        }
+    };
+    for (int32_t line = cell_of(grid, centre.y - half); line <= last_line; ++line) {
+        const uint32_t first = slot_of(grid, centre.layer, line, column);
+        visit_slots(first, min(first + width, grid.n_slots));
+        if (first + width > grid.n_slots) visit_slots(0, first + width - grid.n_slots);
+    }
+}

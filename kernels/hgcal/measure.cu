@@ -1,0 +1,181 @@
+// Energy and position of each cluster, from labels of any origin.
+//
+// Sums are 64-bit fixed point, scaled to the cluster, so atomics give the same bits in any order.
+// Doubles only carry a float to and from that form exactly.
+#include "common/math.cuh"
+#include "hits.cuh"
+#include "sums.cuh"
+
+// Every log weight is below 2 to this power.
+constexpr int32_t WEIGHT_BITS = 7;
+
+// What is gathered about one cluster. It starts as zeros.
+HEP_SHARED struct alignas(16) Tally {
+    // The largest ordered energy, above the complement of the smallest rank that has it.
+    uint64_t leading;
+    uint32_t cells;
+    // One more than the seed's row, or 0.
+    uint32_t seed;
+    // The bits of the largest |energy|.
+    uint32_t largest_energy;
+    // The bits of the largest |x| or |y|.
+    uint32_t extent;
+    int64_t energy;
+    int64_t weight;
+    int64_t weighted_x;
+    int64_t weighted_y;
+    uint64_t padding;
+};
+
+// A row per cluster; see `Clusters` and `Sums`.
+HEP_SOA struct ClustersView {
+    int32_t* layer;
+    uint32_t* seed_detid;
+    uint32_t* cells;
+    float* energy;
+    float* x;
+    float* y;
+    float* z;
+    uint32_t* leading_hit;
+    float* weight;
+    float* weighted_x;
+    float* weighted_y;
+};
+
+// The exponent of a power of two above the float with these bits.
+__device__ __forceinline__ int32_t bits_above(uint32_t size) { return int32_t(size >> 23) - 126; }
+
+// The factors that fit each of a cluster's sums into 62 bits, as exponents.
+struct Scales {
+    int32_t energy, weight, moment;
+
+    __device__ __forceinline__ explicit Scales(const Tally& tally) {
+        const int32_t room = 30 + __clz(tally.cells);
+        energy = room - bits_above(tally.largest_energy);
+        weight = room - WEIGHT_BITS;
+        moment = weight - bits_above(tally.extent);
+    }
+};
+
+__device__ __forceinline__ void add_fixed(int64_t& sum, double term, int32_t scale) {
+    atomicAdd(reinterpret_cast<unsigned long long*>(&sum),
+              static_cast<unsigned long long>(int64_t(term * power_of_two(scale))));
+}
+
+__device__ __forceinline__ double from_fixed(int64_t sum, int32_t scale) {
+    return double(sum) * power_of_two(-scale);
+}
+
+__device__ __forceinline__ uint32_t leading_row(const HitsView& hits, const Tally& tally) {
+    return row_of(hits, ~uint32_t(tally.leading));
+}
+
+// Zeroes the tallies in use.
+//
+// Launch:   a thread per hit.
+// Reads:    n_clusters, at most the number of hits.
+// Writes:   tallies[n_clusters].
+// CPU twin: none is needed.
+extern "C" __global__ void __launch_bounds__(BLOCK)
+    hgcal_clear(const uint32_t* __restrict__ n_clusters, Tally* __restrict__ tallies) {
+    if (hep::global_thread() < *n_clusters) tallies[hep::global_thread()] = Tally{};
+}
+
+// Finds each cluster's size, seed and leading hit, and the bounds that scale its sums.
+//
+// Launch:   a thread per rank.
+// Reads:    hits, cluster[n], is_seed[n].
+// Writes:   the first five fields of tallies.
+// Assumes:  labels are NOISE or below n_clusters, and no cluster has two seeds.
+// CPU twin: cpu::measure::measure_one, as for the kernels that follow.
+extern "C" __global__ void __launch_bounds__(BLOCK)
+    hgcal_tally(HitsView hits, const int32_t* __restrict__ cluster,
+                const uint8_t* __restrict__ is_seed, Tally* tallies) {
+    const uint32_t rank = hep::global_thread();
+    if (rank >= hits.n) return;
+    const uint32_t row = row_of(hits, rank);
+    const float energy = hits.energy[row], extent = fmaxf(fabsf(hits.x[row]), fabsf(hits.y[row]));
+    if (cluster[row] == NOISE) return;
+    Tally& tally = tallies[cluster[row]];
+    if (is_seed[row]) tally.seed = row + 1;
+    atomicMax(reinterpret_cast<unsigned long long*>(&tally.leading),
+              static_cast<unsigned long long>(to_ordered(energy)) << 32 | ~rank);
+    atomicAdd(&tally.cells, 1u);
+    atomicMax(&tally.largest_energy, __float_as_uint(fabsf(energy)));
+    atomicMax(&tally.extent, __float_as_uint(extent));
+}
+
+// Sums each cluster's energy.
+//
+// Launch:   a thread per hit.
+// Reads:    hits.energy, cluster[n], tallies.
+// Writes:   the energy of tallies.
+// CPU twin: cpu::measure::measure_one.
+extern "C" __global__ void __launch_bounds__(BLOCK)
+    hgcal_sum_energy(HitsView hits, const int32_t* __restrict__ cluster, Tally* tallies) {
+    const uint32_t row = hep::global_thread();
+    if (row >= hits.n || cluster[row] == NOISE) return;
+    Tally& tally = tallies[cluster[row]];
+    add_fixed(tally.energy, hits.energy[row], Scales(tally).energy);
+}
+
+// Sums the log weights, and their moments, of the hits near each cluster's leading hit.
+//
+// Launch:   a thread per hit.
+// Reads:    hits, cluster[n], tallies.
+// Writes:   the weight, weighted_x and weighted_y of tallies.
+// CPU twin: cpu::measure::measure_one.
+extern "C" __global__ void __launch_bounds__(BLOCK)
+    hgcal_weigh(HitsView hits, const int32_t* __restrict__ cluster, float threshold_w0,
+                float position_delta_rho2, Tally* tallies) {
+    const uint32_t row = hep::global_thread();
+    if (row >= hits.n || cluster[row] == NOISE) return;
+    Tally& tally = tallies[cluster[row]];
+    const Scales scales(tally);
+    const float total = float(from_fixed(tally.energy, scales.energy));
+    const float share = hits.energy[row] / total;
+    if (!(total > 0.0f && share >= 1.17549435e-38f)) return;
+    const float weight = threshold_w0 + hep::ln(share);
+    if (weight <= 0.0f) return;
+    const uint32_t leading = leading_row(hits, tally);
+    const float x = hits.x[row], y = hits.y[row];
+    if (distance2(x - hits.x[leading], y - hits.y[leading]) > position_delta_rho2) return;
+    add_fixed(tally.weight, weight, scales.weight);
+    add_fixed(tally.weighted_x, double(weight) * double(x), scales.moment);
+    add_fixed(tally.weighted_y, double(weight) * double(y), scales.moment);
+}
+
+// Turns each tally into a cluster.
+//
+// Launch:   a thread per hit.
+// Reads:    hits, n_clusters, tallies[n_clusters].
+// Writes:   the first n_clusters rows of clusters.
+// Assumes:  every cluster has a hit.
+// CPU twin: cpu::measure::measure_one.
+extern "C" __global__ void __launch_bounds__(BLOCK)
+    hgcal_finish(HitsView hits, const uint32_t* __restrict__ n_clusters,
+                 const Tally* __restrict__ tallies, ClustersView clusters) {
+    const uint32_t index = hep::global_thread();
+    if (index >= *n_clusters) return;
+    const Tally tally = tallies[index];
+    const Scales scales(tally);
+    const uint32_t leading = leading_row(hits, tally), seed = tally.seed ? tally.seed - 1 : leading;
+    const double weight = from_fixed(tally.weight, scales.weight);
+    const double weighted_x = from_fixed(tally.weighted_x, scales.moment);
+    const double weighted_y = from_fixed(tally.weighted_y, scales.moment);
+    const float x = weight > 0.0 ? float(weighted_x / weight) : hits.x[leading];
+    const float y = weight > 0.0 ? float(weighted_y / weight) : hits.y[leading];
+    const float z = hits.z ? hits.z[leading] : 0.0f;
+    const uint32_t seed_detid = id_of(hits, seed);
+    clusters.layer[index] = hits.layer[seed];
+    clusters.seed_detid[index] = seed_detid;
+    clusters.cells[index] = tally.cells;
+    clusters.energy[index] = float(from_fixed(tally.energy, scales.energy));
+    clusters.x[index] = x;
+    clusters.y[index] = y;
+    clusters.z[index] = z;
+    clusters.leading_hit[index] = leading;
+    clusters.weight[index] = float(weight);
+    clusters.weighted_x[index] = float(weighted_x);
+    clusters.weighted_y[index] = float(weighted_y);
+}
