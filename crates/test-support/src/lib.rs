@@ -46,14 +46,19 @@ pub fn skip(reason: impl Display) {
 /// # Panics
 /// If there is none and `HEPACCEL_REQUIRE_GPU` is 1.
 pub fn gpu() -> Option<Device> {
-    let report = |error: &gpu_core::Error| {
-        assert!(
-            !is_set("HEPACCEL_REQUIRE_GPU"),
-            "a GPU is required, but {error}"
-        );
-        skip(error);
-    };
-    Device::open(0).inspect_err(report).ok()
+    Device::open(0).inspect_err(skip_for_lack_of_gpu).ok()
+}
+
+/// Says that the running test is skipped because no GPU could be opened.
+///
+/// # Panics
+/// If `HEPACCEL_REQUIRE_GPU` is 1.
+pub fn skip_for_lack_of_gpu(error: &impl Display) {
+    assert!(
+        !is_set("HEPACCEL_REQUIRE_GPU"),
+        "a GPU is required, but {error}"
+    );
+    skip(error);
 }
 
 /// A file or folder of the public data, or `None` after saying that the test is skipped.
