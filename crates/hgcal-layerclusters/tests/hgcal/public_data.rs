@@ -1,0 +1,199 @@
+//! The outputs of the paper's code, standalone CLUE, CLUEstering and CMSSW.
+
+use std::collections::HashMap;
+
+use hgcal_layerclusters::{Backend, Clusters, Labels, NOISE, Settings};
+use test_support::{Table, data_file, on_each_backend};
+
+use crate::common::*;
+
+on_each_backend!(
+    paper,
+    standalone_clue,
+    cluestering,
+    silicon_small,
+    silicon_large,
+    silicon_unrounded
+);
+
+/// Upstream sums w·x in `f32`, at up to 285 cm.
+const POSITION_TOLERANCE_CM: f32 = 5e-4;
+
+fn table(name: &str) -> Option<Table> {
+    data_file(format!("hgcal/{name}.csv.gz")).map(Table::read)
+}
+
+fn clue_input(name: &str) -> Option<Event> {
+    let path = data_file(format!("hgcal/clue/input/{name}.csv.gz"))?;
+    Some(Event::from_table(&Table::read_headless(
+        path,
+        &["x", "y", "layer", "weight"],
+    )))
+}
+
+fn generic(dc: f32, d_outlier: f32, ds: f32, rho_c: f32) -> Settings {
+    settings(|settings| {
+        settings.density_radius = dc;
+        (settings.seed_distance, settings.outlier_distance) = (Some(ds), Some(d_outlier));
+        (settings.kappa, settings.inclusive) = (rho_c, true);
+    })
+}
+
+fn flags(table: &Table, column: &str) -> Vec<bool> {
+    table
+        .column::<u8>(column)
+        .iter()
+        .map(|&flag| flag == 1)
+        .collect()
+}
+
+fn assert_clue_labels(name: &str, found: &Labels, expected: &Table) {
+    assert_bits(&format!("{name}: rho"), &found.rho, &expected.column("rho"));
+    assert_equal(
+        &format!("{name}: is_seed"),
+        &found.is_seed,
+        &flags(expected, "isSeed"),
+    );
+    assert_equal(
+        &format!("{name}: cluster"),
+        &found.cluster,
+        &expected.column("clusterId"),
+    );
+}
+
+fn assert_clusters(found: &Clusters, expected: &Table) {
+    assert_equal("cluster", &found.label, &expected.column("cluster"));
+    assert_equal("layer", &found.layer, &expected.column("layer"));
+    assert_equal(
+        "seed_detid",
+        &found.seed_detid,
+        &expected.column("seed_detid"),
+    );
+    assert_equal("cells", &found.cells, &expected.column("cells"));
+    assert_bits("z", &found.z, &expected.column("z"));
+    for (name, found) in [("x", &found.x), ("y", &found.y)] {
+        assert_rows(name, found, &expected.column(name), |a, b| {
+            (a - b).abs() <= POSITION_TOLERANCE_CM
+        });
+    }
+    if expected.has("fallback") {
+        let weights = &found.sums.as_ref().unwrap().weight;
+        let fell_back: Vec<_> = weights.iter().map(|&weight| weight == 0.0).collect();
+        assert_equal("fallback", &fell_back, &flags(expected, "fallback"));
+    }
+}
+
+fn paper(backend: Backend) {
+    let Some(folder) = data_file("hgcal/clue/paper_output") else {
+        return;
+    };
+    let files: Vec<_> = folder.read_dir().unwrap().map(Result::unwrap).collect();
+    assert_eq!(files.len(), 18);
+    for file in files {
+        let name = file.file_name().into_string().unwrap();
+        let parts: Vec<_> = name.trim_end_matches(".csv.gz").rsplitn(5, '_').collect();
+        let [rho_c, ds, d_outlier, dc] = [0, 1, 2, 3].map(|part| parts[part].parse().unwrap());
+        let mut settings = generic(dc, d_outlier, ds, rho_c);
+        settings.neighbour_factor = 1.0;
+        let found = run(&clue_input(parts[4]).unwrap().hits(), &settings, backend).labels;
+        let expected = Table::read(file.path());
+        assert_clue_labels(&name, &found, &expected);
+        // The files have six digits.
+        let close = |a: &f32, b: &f32| {
+            if a.is_finite() {
+                (a - b).abs() <= 1e-5 * b
+            } else {
+                *b > ds.max(d_outlier)
+            }
+        };
+        assert_rows(
+            &name,
+            &found.links.unwrap().delta,
+            &expected.column("delta"),
+            close,
+        );
+    }
+}
+
+fn standalone_clue(backend: Backend) {
+    for name in ["toyDetector_1000", "toyDetector_5000", "toyDetector_10000"] {
+        let Some(event) = clue_input(name) else {
+            return;
+        };
+        let found = check(&event.hits(), &generic(3.0, 6.0, 3.0, 4.0), backend);
+        assert_clue_labels(
+            name,
+            &found.labels,
+            &table(&format!("clue/rerun/{name}.hits")).unwrap(),
+        );
+        let expected = table(&format!("clue/rerun/{name}.clusters")).unwrap();
+        assert_clusters(&found.clusters, &expected);
+        assert_bits("energy", &found.clusters.energy, &expected.column("energy"));
+    }
+}
+
+fn cluestering(backend: Backend) {
+    for (name, settings) in [
+        ("toyDetector_1000", generic(4.0, 4.0, 4.0, 2.5)),
+        ("sissa_1000", generic(20.0, 20.0, 20.0, 10.0)),
+        ("sissa_4000", generic(20.0, 20.0, 20.0, 10.0)),
+        ("aniso_1000", generic(28.0, 28.0, 28.0, 5.0)),
+        ("moons", generic(78.0, 90.0, 100.0, 80.0)),
+        ("data_1024", generic(1.5, 1.5, 1.5, 10.0)),
+    ] {
+        let Some(input) = table(&format!("cluestering/input/{name}")) else {
+            return;
+        };
+        let found = run(&Event::from_table(&input).hits(), &settings, backend).labels;
+        let expected = table(&format!("cluestering/rerun/{name}")).unwrap();
+        assert_bits(name, &found.rho, &expected.column("rho"));
+        assert_equal(name, &found.is_seed, &flags(&expected, "is_seed"));
+        // CLUEstering numbers its clusters in another order.
+        let theirs: Vec<i32> = expected.column("cluster_ids");
+        let seeds = (0..theirs.len()).filter(|&row| found.is_seed[row]);
+        let mut ours: HashMap<_, _> = seeds.map(|row| (theirs[row], found.cluster[row])).collect();
+        ours.insert(NOISE, NOISE);
+        let renumbered: Vec<_> = theirs.iter().map(|label| ours[label]).collect();
+        assert_equal(name, &found.cluster, &renumbered);
+    }
+}
+
+/// `tolerance` is the relative one on densities and energies.
+fn silicon(name: &str, tolerance: f32, backend: Backend) {
+    let part = |part| table(&format!("synthetic/{name}.{part}"));
+    let Some(hits) = part("hits") else { return };
+    let (labels, clusters) = (part("labels").unwrap(), part("clusters").unwrap());
+    let (event, settings) = (Event::from_table(&hits), settings(|_| ()));
+    let close = |a: &f32, b: &f32| (a - b).abs() <= tolerance * b;
+
+    let found = run(&event.hits(), &settings, backend);
+    let (cluster, is_seed) = (labels.column("cluster"), flags(&labels, "is_seed"));
+    if labels.has("rho") {
+        assert_rows("rho", &found.labels.rho, &labels.column("rho"), close);
+    }
+    assert_equal("is_seed", &found.labels.is_seed, &is_seed);
+    assert_equal("cluster", &found.labels.cluster, &cluster);
+    assert_clusters(&found.clusters, &clusters);
+    assert_rows(
+        "energy",
+        &found.clusters.energy,
+        &clusters.column("energy"),
+        close,
+    );
+
+    let alone = clusterer(&settings, backend).measure(&event.hits(), &cluster, Some(&is_seed));
+    assert_same_clusters(&alone.unwrap(), &found.clusters);
+}
+
+fn silicon_small(backend: Backend) {
+    silicon("si_small", 0.0, backend);
+}
+
+fn silicon_large(backend: Backend) {
+    silicon("si_large", 0.0, backend);
+}
+
+fn silicon_unrounded(backend: Backend) {
+    // CMSSW rounds after each term of a sum.
+    silicon("si_unrounded", 4.0 * f32::EPSILON, backend);
+}

@@ -1,0 +1,166 @@
+//! Seeded random events against the reference, and what must not change a result.
+
+use hgcal_layerclusters::simulate::Simulation;
+use hgcal_layerclusters::{Backend, NOISE, Settings};
+use rand::seq::{IndexedRandom, SliceRandom};
+use rand::{Rng, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+use test_support::on_each_backend;
+
+use crate::common::*;
+
+on_each_backend!(
+    random_events_match_the_reference,
+    simulated_event,
+    row_order_changes_nothing,
+    engine_is_reusable
+);
+
+/// Coarse steps make many distances and densities equal.
+fn random_event(rng: &mut ChaCha8Rng) -> Event {
+    let n = *[1, 7, 8, 9, 33, 257, 600, 1500].choose(rng).unwrap();
+    let side = (n as f32).sqrt() * rng.random_range(0.2..1.5);
+    let step = *[1.0, 0.5, 0.8056, 1e-4].choose(rng).unwrap();
+    let energy_step = *[1.0, 1e-3].choose(rng).unwrap();
+    let (n_layers, origin) = (rng.random_range(1..5), rng.random_range(-300.0..300.0));
+    let mut event = Event::new((0..n).map(|_| {
+        let [x, y] = [origin, 0.0]
+            .map(|origin| ((origin + rng.random_range(-side..side)) / step).round() * step);
+        let energy = (rng.random_range(-1f32..8.0) / energy_step).round() * energy_step + 0.0;
+        (x, y, rng.random_range(0..n_layers) - 1, energy)
+    }));
+    if rng.random() {
+        event.layer.sort();
+    }
+    event.sigma_noise = rng
+        .random::<bool>()
+        .then(|| (0..n).map(|_| rng.random_range(0.0..2.0)).collect());
+    event.detid = rng.random::<bool>().then(|| {
+        (0..n)
+            .map(|row: u32| row.wrapping_mul(0x9e37_79b9))
+            .collect()
+    });
+    event
+}
+
+fn random_settings(rng: &mut ChaCha8Rng) -> Settings {
+    let distances = [0.5, 1.0, 1.3, 2.0, 5.0, 30.0];
+    settings(|settings| {
+        settings.density_radius = *distances[..5].choose(rng).unwrap();
+        settings.seed_distance = distances.get(rng.random_range(0..8)).copied();
+        settings.outlier_distance = distances.get(rng.random_range(0..8)).copied();
+        settings.kappa = rng.random_range(0..12) as f32;
+        settings.neighbour_factor = *[0.0, 0.3, 0.5, 1.0].choose(rng).unwrap();
+        settings.energy_cut = rng.random_bool(0.3).then_some(2.0);
+        (settings.inclusive, settings.report_links) = rng.random();
+    })
+}
+
+fn random_events_match_the_reference(backend: Backend) {
+    for seed in 0..if backend == Backend::Cpu { 400 } else { 100 } {
+        let rng = &mut ChaCha8Rng::seed_from_u64(seed);
+        let (event, settings) = (random_event(rng), random_settings(rng));
+        println!("seed {seed}");
+        check(&event.hits(), &settings, backend);
+    }
+}
+
+fn simulated_event(backend: Backend) {
+    let event = Simulation::default().event(3, 1);
+    let found = check(
+        &event.hits(),
+        &settings(|settings| settings.energy_cut = Some(3.0)),
+        backend,
+    );
+    let n_clustered = found
+        .labels
+        .cluster
+        .iter()
+        .filter(|&&label| label != NOISE)
+        .count();
+    assert_eq!(
+        found.clusters.cells.iter().sum::<u32>() as usize,
+        n_clustered
+    );
+    assert!(
+        (15_000..25_000).contains(&event.x.len()),
+        "{} hits",
+        event.x.len()
+    );
+    assert!(
+        found.labels.rho.iter().all(|&rho| rho > 0.0),
+        "the readout threshold is CMSSW's cut"
+    );
+    // 200 showers of 4 GeV, give or take 7 %.
+    let energy: f32 = found.clusters.energy.iter().sum();
+    assert!((600.0..1000.0).contains(&energy), "{energy} GeV");
+}
+
+fn row_order_changes_nothing(backend: Backend) {
+    let (event, settings) = (Simulation::default().event(4, 0), Settings::default());
+    let mut rows: Vec<_> = (0..event.x.len()).collect();
+    rows.shuffle(&mut ChaCha8Rng::seed_from_u64(1));
+    let sorted = run(&event.hits(), &settings, backend);
+    let shuffled = run(
+        &Event::select(&event.hits(), &rows).hits(),
+        &settings,
+        backend,
+    );
+    assert_bits(
+        "rho",
+        &shuffled.labels.rho,
+        &pick(&sorted.labels.rho, &rows),
+    );
+    assert_equal(
+        "cluster",
+        &shuffled.labels.cluster,
+        &pick(&sorted.labels.cluster, &rows),
+    );
+    assert_same_clusters(&shuffled.clusters, &sorted.clusters);
+}
+
+fn engine_is_reusable(backend: Backend) {
+    let (settings, rng) = (settings(|_| ()), &mut ChaCha8Rng::seed_from_u64(9));
+    let mut engine = clusterer(&settings, backend);
+    for round in 0..20 {
+        let event = if round % 7 == 3 {
+            Event::default()
+        } else {
+            random_event(rng)
+        };
+        let expected = check(&event.hits(), &settings, Backend::Cpu);
+        assert_same_output(&engine.run(&event.hits()).unwrap(), &expected);
+        assert_same_labels(&engine.label(&event.hits()).unwrap(), &expected.labels);
+        let alone = engine.measure(
+            &event.hits(),
+            &expected.labels.cluster,
+            Some(&expected.labels.is_seed),
+        );
+        assert_same_clusters(&alone.unwrap(), &expected.clusters);
+    }
+}
+
+#[test]
+fn thread_count_changes_nothing() {
+    let event = Simulation::default().event(5, 0);
+    let mut one_layer = Event::select(&event.hits(), &(0..event.x.len()).collect::<Vec<_>>());
+    one_layer.layer.fill(0);
+    for hits in [event.hits(), one_layer.hits()] {
+        let [one, many] = [1, 5].map(|n_threads| {
+            let pool = rayon::ThreadPoolBuilder::new()
+                .num_threads(n_threads)
+                .build()
+                .unwrap();
+            pool.install(|| check(&hits, &settings(|_| ()), Backend::Cpu))
+        });
+        assert_same_output(&one, &many);
+    }
+}
+
+#[test]
+fn simulation_follows_its_seed_and_index() {
+    let event = |seed, index| Simulation::default().event(seed, index);
+    let first = event(1, 0);
+    assert!(first == event(1, 0) && first != event(1, 1) && first != event(2, 0));
+    assert!(first.detid.is_sorted_by(|a, b| a < b) && first.layer.is_sorted());
+}
