@@ -1,1 +1,39 @@
-//! ATLAS ITk track seeding behind a work factory, on CPU and GPU.
+#![doc = include_str!("../README.md")]
+
+mod buffer;
+mod context;
+mod cpu;
+mod cuda;
+mod detector;
+mod error;
+mod factory;
+mod geometry;
+mod hits;
+mod job;
+mod score;
+mod seeder;
+mod seeds;
+mod selection;
+mod settings;
+pub mod simulate;
+mod timeline;
+pub mod trackml;
+mod work;
+
+mod kernels {
+    gpu_core::include_kernels!();
+}
+
+pub use buffer::{BufferKind, OffloadBuffer};
+pub use detector::{DetectorModel, Layer, LayerKind};
+pub use error::{Error, InputTable, Result};
+pub use factory::{Created, JobCode, WorkFactory};
+pub use gpu_core::Backend;
+pub use hits::Hits;
+pub use score::{Particles, Score, Truth, score};
+pub use seeder::TripletSeeder;
+pub use seeds::{SeedCounters, Seeds};
+pub use selection::Selection;
+pub use settings::TripletSettings;
+pub use timeline::{Stamp, StampKind, Timeline};
+pub use work::{Work, WorkCounters};

@@ -1,0 +1,148 @@
+//! The work factory: job codes and buffers in, work items out.
+
+use std::fmt;
+use std::sync::{Arc, PoisonError, RwLock};
+
+use gpu_core::{Backend, Device};
+
+use crate::buffer::OffloadBuffer;
+use crate::context::SharedModel;
+use crate::cuda::Transfer;
+use crate::error::{Error, Result};
+use crate::timeline::Timeline;
+use crate::work::{Work, WorkCounters, Workshop};
+
+/// Names a job, with the numbers of ATLAS's trigger.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct JobCode(pub u32);
+
+impl JobCode {
+    /// Stores a detector model.
+    pub const SIL_LAYERS_EXPORT: Self = Self(10020);
+    /// Finds triplet seeds. On a GPU, the hits and the seeds lie in managed memory.
+    pub const MAKE_SEEDS: Self = Self(14001);
+    /// Finds the same seeds. On a GPU, they travel by explicit copies, which is quicker.
+    pub const FIND_SEEDS: Self = Self(14000);
+}
+
+/// What [`WorkFactory::create_work`] did.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Created {
+    /// The detector model is stored, and nothing is left to run.
+    ModelStored,
+    /// An item that waits to be run.
+    Work(Work),
+}
+
+impl Created {
+    /// The work item, if the job made one.
+    pub fn into_work(self) -> Option<Work> {
+        match self {
+            Self::ModelStored => None,
+            Self::Work(work) => Some(work),
+        }
+    }
+}
+
+/// Turns job codes and offload buffers into work items, which may run at the same time.
+///
+/// Once configured it can be shared between threads, with no lock around it.
+#[derive(Default)]
+pub struct WorkFactory {
+    workshop: Option<Arc<Workshop>>,
+    model: RwLock<Option<Arc<SharedModel>>>,
+}
+
+impl WorkFactory {
+    /// A factory that is not yet configured.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The id by which ATLAS's trigger knows the ITk factory, `0x1020_0000`.
+    pub fn id(&self) -> u32 {
+        0x1020_0000
+    }
+
+    /// Chooses where work runs, and returns the GPU, or `None` for the CPU.
+    ///
+    /// Configuring again keeps the detector model, and starts new counters and a new timeline.
+    ///
+    /// # Errors
+    /// If the GPU asked for cannot be used. The factory is then unchanged.
+    pub fn configure(&mut self, backend: Backend) -> Result<Option<Device>> {
+        let device = backend.device()?;
+        self.workshop = Some(Arc::new(Workshop::new(device)));
+        Ok(device)
+    }
+
+    /// The job codes that it serves.
+    pub fn provided_algorithms(&self) -> &'static [JobCode] {
+        &[
+            JobCode::SIL_LAYERS_EXPORT,
+            JobCode::MAKE_SEEDS,
+            JobCode::FIND_SEEDS,
+        ]
+    }
+
+    /// Stores a detector model, or makes an item that seeds an event.
+    ///
+    /// An item keeps the model that was stored when it was made.
+    ///
+    /// # Errors
+    /// If the factory is not configured, the code is not served, the buffer is of the wrong kind, a
+    /// seeding job comes before any model, or the GPU fails.
+    pub fn create_work(&self, code: JobCode, input: &OffloadBuffer) -> Result<Created> {
+        let workshop = self.workshop.as_ref().ok_or(Error::NotConfigured)?;
+        let transfer = match code {
+            JobCode::SIL_LAYERS_EXPORT => return self.store_model(input, workshop.device),
+            JobCode::MAKE_SEEDS => Transfer::Managed,
+            JobCode::FIND_SEEDS => Transfer::Copies,
+            JobCode(code) => return Err(Error::UnknownJob { code }),
+        };
+        input.job()?;
+        let model = self
+            .model
+            .read()
+            .unwrap_or_else(PoisonError::into_inner)
+            .clone();
+        let model = model.ok_or(Error::NoDetectorModel)?;
+        Ok(Created::Work(Work::new(
+            workshop.clone(),
+            model,
+            input.clone(),
+            transfer,
+        )))
+    }
+
+    /// The counts of its work so far.
+    pub fn counters(&self) -> WorkCounters {
+        self.workshop
+            .as_deref()
+            .map(Workshop::counters)
+            .unwrap_or_default()
+    }
+
+    /// When its latest work items started and ended.
+    pub fn timeline(&self) -> Timeline {
+        self.workshop
+            .as_deref()
+            .map(Workshop::timeline)
+            .unwrap_or_default()
+    }
+
+    fn store_model(&self, input: &OffloadBuffer, device: Option<Device>) -> Result<Created> {
+        let model = SharedModel::new(input.model()?.clone(), device)?;
+        *self.model.write().unwrap_or_else(PoisonError::into_inner) = Some(Arc::new(model));
+        Ok(Created::ModelStored)
+    }
+}
+
+impl fmt::Debug for WorkFactory {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("WorkFactory")
+            .field("counters", &self.counters())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,66 @@
+//! Triplet seeding without the factory's protocol.
+
+use std::fmt;
+
+use gpu_core::{Backend, Device};
+
+use crate::context::{Context, SharedModel};
+use crate::cuda::Transfer;
+use crate::detector::DetectorModel;
+use crate::error::Result;
+use crate::hits::Hits;
+use crate::job::Job;
+use crate::seeds::Seeds;
+use crate::settings::TripletSettings;
+
+/// Finds the triplet seeds of one event after another, reusing its memory.
+///
+/// It gives the seeds that a [`WorkFactory`](crate::WorkFactory) gives.
+pub struct TripletSeeder {
+    device: Option<Device>,
+    model: SharedModel,
+    context: Context,
+    job: Job,
+}
+
+impl TripletSeeder {
+    /// A seeder for one detector.
+    ///
+    /// # Errors
+    /// If a setting is outside its range, or the GPU asked for cannot be used.
+    pub fn new(model: &DetectorModel, settings: TripletSettings, backend: Backend) -> Result<Self> {
+        let job = Job::new(settings)?;
+        let device = backend.device()?;
+        Ok(Self {
+            device,
+            model: SharedModel::new(model.clone(), device)?,
+            context: Context::new(device)?,
+            job,
+        })
+    }
+
+    /// The GPU that it runs on, or `None` for the CPU.
+    pub fn device(&self) -> Option<Device> {
+        self.device
+    }
+
+    /// Finds the seeds of one event.
+    ///
+    /// # Errors
+    /// If the hits break a rule of [`Hits`], lie on a layer that the model lacks or are too dense,
+    /// or if the GPU fails.
+    pub fn run(&mut self, hits: &Hits) -> Result<Seeds> {
+        self.job.set_hits(hits)?;
+        self.context
+            .find_triplets(&self.job, &self.model, Transfer::Copies)
+    }
+}
+
+impl fmt::Debug for TripletSeeder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("TripletSeeder")
+            .field("device", &self.device)
+            .field("settings", &self.job.settings)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,51 @@
+// A counting sort of the hits by layer and azimuth. The order within a cell depends on which
+// thread won an atomic; no result does, since seeds are chosen by a total order.
+#include "itk/geometry.cuh"
+
+// Counts the hits of each cell, and gives each hit its cell and its place there.
+//
+// Launch:   one thread per hit.
+// Reads:    points[n], layers, shapes.
+// Writes:   tickets[n] as (cell or NO_INDEX, place); seed_counts[n] = 0; adds to cell_counts and
+//           to totals->wide_hits.
+// Assumes:  cell_counts and totals are zero.
+// CPU twin: cpu::Cells::fill.
+extern "C" __global__ void __launch_bounds__(256)
+    itk_count_cells(const SpacePoint* __restrict__ points, const EventLayer* __restrict__ layers,
+                    const LayerShape* __restrict__ shapes, uint32_t* __restrict__ cell_counts,
+                    uint2* __restrict__ tickets, uint32_t* __restrict__ seed_counts,
+                    Totals* __restrict__ totals, uint32_t n) {
+    const uint32_t hit = blockIdx.x * blockDim.x + threadIdx.x;
+    if (hit >= n) return;
+    seed_counts[hit] = 0;
+    const SpacePoint point = points[hit];
+    const EventLayer layer = layers[point.layer];
+    if (itk::is_too_wide(point.width, shapes[layer.shape])) {
+        atomicAdd(&totals->wide_hits, 1u);
+        tickets[hit] = make_uint2(NO_INDEX, 0);
+        return;
+    }
+    const uint32_t cell = itk::cell_of(hep::atan2(point.y, point.x), layer);
+    tickets[hit] = make_uint2(cell, atomicAdd(&cell_counts[cell], 1u));
+}
+
+// Moves each hit to its place.
+//
+// Launch:   one thread per hit.
+// Reads:    points[n], tickets[n], cell_starts.
+// Writes:   positions as (x, y, z, r) and tags as (hit, slice), for the hits that have a cell.
+// Assumes:  cell_starts is the exclusive scan of the counts.
+// CPU twin: cpu::Cells::fill.
+extern "C" __global__ void __launch_bounds__(256)
+    itk_place_hits(const SpacePoint* __restrict__ points, const uint2* __restrict__ tickets,
+                   const uint32_t* __restrict__ cell_starts, float4* __restrict__ positions,
+                   uint2* __restrict__ tags, Cuts cuts, uint32_t n) {
+    const uint32_t hit = blockIdx.x * blockDim.x + threadIdx.x;
+    if (hit >= n) return;
+    const uint2 ticket = tickets[hit];
+    if (ticket.x == NO_INDEX) return;
+    const SpacePoint point = points[hit];
+    const uint32_t place = cell_starts[ticket.x] + ticket.y;
+    positions[place] = make_float4(point.x, point.y, point.z, itk::radius(point.x, point.y));
+    tags[place] = make_uint2(hit, itk::slice_of(hep::atan2(point.y, point.x), cuts));
+}

@@ -1,0 +1,104 @@
+// What the seeding kernels and the host share. Units: mm, GeV, radians.
+#pragma once
+
+#include "common/base.cuh"
+
+// Marks a hit that lies in no cell, and the end of a list.
+HEP_SHARED constexpr uint32_t NO_INDEX = 0xFFFFFFFF;
+// An event in which one middle hit has more doublets than this is refused.
+HEP_SHARED constexpr uint32_t MAX_DOUBLETS_PER_MIDDLE = 16384;
+
+// A hit. Its index is its rank by hit id, so that ties broken by index ignore the row order.
+HEP_SHARED struct SpacePoint {
+    float x;
+    float y;
+    float z;
+    // The cluster width, or 0 if the event has none.
+    float width;
+    // Index of its `EventLayer`.
+    uint32_t layer;
+};
+
+// A layer of the detector model.
+HEP_SHARED struct LayerShape {
+    float reference;
+    float min;
+    float max;
+    uint32_t is_barrel;
+    uint32_t is_middle;
+};
+
+// A layer that has hits in this event, cut into equal cells in azimuth.
+HEP_SHARED struct EventLayer {
+    // Index of its `LayerShape`.
+    uint32_t shape;
+    uint32_t first_cell;
+    uint32_t cells;
+    // The radii between which its hits lie.
+    float r_min;
+    float r_max;
+};
+
+// The settings, in the form in which the cuts use them.
+HEP_SHARED struct Cuts {
+    uint32_t slices;
+    uint32_t seeds_per_middle;
+    uint32_t has_widths;
+    uint32_t has_phi_range;
+    float z_min;
+    float z_max;
+    float tau_max;
+    float length_min;
+    float dr_max;
+    // Limits on (sin(dphi) / transverse length)^2, for |tau| below and above 4.
+    float bend_central;
+    float bend_forward;
+    // pT per diameter of the track's circle.
+    float pt_per_diameter;
+    float inverse_pt_max;
+    float d0_max;
+    // The azimuth at the beam line must lie within `phi_span` anticlockwise of `phi_min`.
+    float phi_min;
+    float phi_span;
+};
+
+// Three hit indices from the inside out, the squared impact parameter, and the signed 1/pT.
+HEP_SHARED struct Seed {
+    uint32_t inner;
+    uint32_t middle;
+    uint32_t outer;
+    float quality;
+    float inverse_pt;
+};
+
+// What a middle hit keeps of a partner: its place in the conformal plane, and its slope.
+HEP_SHARED struct Doublet {
+    float u;
+    float v;
+    float slope;
+    float slope_variance;
+    float inverse_length;
+    // The partner's radius in a barrel, its z on a disc.
+    float depth;
+    // Twice the partner's hit index, plus 1 in a barrel.
+    uint32_t partner;
+};
+
+// An outer doublet that fits the inner doublet in hand.
+HEP_SHARED struct Triplet {
+    float inverse_pt;
+    float quality;
+    uint32_t outer_doublet;
+};
+
+// Sums over an event; zero before the first kernel.
+HEP_SHARED struct Totals {
+    uint64_t inner_doublets;
+    uint64_t outer_doublets;
+    // Spill slots asked for. If there are fewer, the event must run again.
+    uint64_t spill_needed;
+    uint32_t middle_hits;
+    uint32_t wide_hits;
+    uint32_t seeds;
+    uint32_t too_dense;
+};
