@@ -136,8 +136,8 @@ impl Builder {
         Monolith::new(self.outline, self.tiles)
     }
 
-    pub(crate) fn leave_out_branch(&mut self, name: &str) {
-        self.outline.left_out.branches.push(name.to_owned());
+    pub(crate) fn left_out(&mut self) -> &mut LeftOut {
+        &mut self.outline.left_out
     }
 
     pub(crate) fn refusal(&self, event: usize, dial: usize, cause: String) -> Error {

@@ -5,7 +5,7 @@ use gpu_core::EsProduct;
 
 use crate::cuda::DeviceMonolith;
 use crate::dial::{Dial, DialIndex};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, listed};
 use crate::interpolation::Row;
 use crate::tile::{Axes, TILE_EVENTS, Tile};
 
@@ -38,6 +38,8 @@ pub struct LeftOut {
     pub single_points: u64,
     /// Responses of dials with caps whose capped points are all within 1e-5 of 1.
     pub flat_responses: u64,
+    /// Graphs that follow the first of their `TClonesArray`. As in MaCh3, only the first counts.
+    pub further_graphs: u64,
     /// Branches of graphs that belong to none of the declared dials.
     pub branches: Vec<String>,
 }
@@ -82,6 +84,41 @@ impl Monolith {
     /// What was left out while the monolith was built.
     pub fn left_out(&self) -> &LeftOut {
         &self.0.outline.left_out
+    }
+
+    /// What a user should be told about the input, a line for each kind: whatever was left out,
+    /// and the dials that change no weight.
+    pub fn warnings(&self) -> Vec<String> {
+        let left_out = self.left_out();
+        let count = |count: u64| (count > 0).then(|| count.to_string());
+        let list = |names: &[String]| (!names.is_empty()).then(|| listed(names));
+        let dials = self.dials().iter().zip(self.response_counts());
+        let idle: Vec<_> = dials
+            .filter(|(_, n_responses)| *n_responses == 0)
+            .map(|(dial, _)| dial.name.clone())
+            .collect();
+        [
+            (
+                "graphs of a single point that is not 1, taken as no response",
+                count(left_out.single_points),
+            ),
+            (
+                "responses that are flat once capped, taken as no response",
+                count(left_out.flat_responses),
+            ),
+            (
+                "graphs that follow the first of their array, not read",
+                count(left_out.further_graphs),
+            ),
+            (
+                "branches of graphs that no declared dial names, not read",
+                list(&left_out.branches),
+            ),
+            ("dials that no event responds to", list(&idle)),
+        ]
+        .into_iter()
+        .filter_map(|(kind, found)| Some(format!("{kind}: {}", found?)))
+        .collect()
     }
 
     /// An event's responses in the order of the product: each one's dial and its row for every

@@ -11,7 +11,7 @@ use crate::columns::KnotColumns;
 use crate::dial::Dial;
 use crate::error::{Error, Result, check_limit};
 use crate::interpolation::Interpolation;
-use crate::limits::{MAX_DIALS, MAX_EVENTS};
+use crate::limits::{MAX_DIALS, MAX_EVENTS, MAX_SIMULATED_KNOTS};
 use crate::monolith::{LeftOut, Monolith, Outline};
 use crate::tile::{Axes, Draft, TILE_EVENTS};
 
@@ -24,7 +24,7 @@ pub struct Simulation {
     pub n_events: usize,
     /// The number of dials.
     pub n_dials: usize,
-    /// The number of knots of each dial: at least 2.
+    /// The number of knots of each dial: from 2 to 4096.
     pub n_knots: usize,
     /// The probability that an event responds to a dial.
     pub presence: f64,
@@ -93,8 +93,8 @@ impl Simulation {
     /// The sample as a table of points.
     ///
     /// # Errors
-    /// More events or dials than a monolith holds, or a number of knots that the interpolation
-    /// cannot use.
+    /// More events or dials than a monolith holds, a number of knots that the interpolation cannot
+    /// use, or a presence that is no probability.
     pub fn table(&self) -> Result<KnotTable> {
         let knots = self.knots()?;
         let labels = self
@@ -151,6 +151,11 @@ impl Simulation {
     fn knots(&self) -> Result<Vec<f64>> {
         check_limit("events", MAX_EVENTS, self.n_events)?;
         check_limit("dials", MAX_DIALS, self.n_dials)?;
+        check_limit("simulated knots", MAX_SIMULATED_KNOTS, self.n_knots)?;
+        if !(0.0..=1.0).contains(&self.presence) {
+            let cause = format!("its presence must be from 0 to 1, not {}", self.presence);
+            return Err(Error::dial("dial_0", cause));
+        }
         if self.n_knots < 2 {
             return Err(Error::Length {
                 what: "knots or more",

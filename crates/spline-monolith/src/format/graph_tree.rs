@@ -1,31 +1,31 @@
-//! Trees with an entry per event and a branch per dial, each entry a `TClonesArray` of one `TGraph`.
+//! Trees with an entry per event and a branch per dial, each entry a graph.
 
 use std::collections::VecDeque;
 use std::ops::Range;
 
 use rayon::prelude::*;
-use root_io::{Branch, Cursor, File, Tree};
+use root_io::{Branch, File, Tree};
 
+use super::graph_entry::{self, ARRAY_CLASS, Entry, GRAPH_CLASS};
 use crate::builder::Builder;
 use crate::dial::{Dial, DialIndex, Dials};
 use crate::error::{Error, Result, listed};
 use crate::monolith::Monolith;
 
 const USUAL_TREE: &str = "sample_sum";
-const ARRAY_CLASS: &str = "TClonesArray";
 /// Events decoded ahead in every branch, in parallel, before they go to the builder.
 const CHUNK_EVENTS: usize = 4096;
 
 /// Builds a monolith from a tree of graphs, the input that experiments give MaCh3.
 ///
 /// Without a `tree` name this reads `sample_sum`, or else the file's only tree. Every entry is an
-/// event. With [`Dials::Found`] every `TClonesArray` branch is a dial, in the tree's order. With
-/// [`Dials::Declared`] the branches of other dials are not read, and
-/// [`Monolith::left_out`] lists them.
+/// event. A branch of graphs holds a `TGraph`, or an unsplit `TClonesArray` that starts with one.
+/// With [`Dials::Found`] each such branch is a dial, in the tree's order. With [`Dials::Declared`]
+/// the branches of other dials are not read, and [`Monolith::left_out`] lists them.
 ///
 /// # Errors
-/// No such tree; no branch of graphs, or none for any declared dial; a damaged entry; and whatever
-/// [`Builder::add_graph`] refuses.
+/// No such tree; no branch of graphs, or none for any declared dial; a dial whose branch holds
+/// something else; a damaged entry; and whatever [`Builder::add_graph`] refuses.
 pub fn read_graph_tree(file: &File, tree: Option<&str>, dials: Dials<'_>) -> Result<Monolith> {
     let _span = tracing::info_span!("splines.read_graph_tree").entered();
     let tree = file.tree(tree.unwrap_or_else(|| default_tree(file)))?;
@@ -44,8 +44,21 @@ pub fn read_graph_tree(file: &File, tree: Option<&str>, dials: Dials<'_>) -> Res
     let mut queues = Vec::new();
     for &branch in &branches {
         match index.find(branch.name())? {
-            Some(dial) => queues.push((dial, GraphQueue::new(branch))),
-            None => builder.leave_out_branch(branch.name()),
+            Some(dial) => queues.push((dial, GraphQueue::new(&tree, branch)?)),
+            None => builder.left_out().branches.push(branch.name().to_owned()),
+        }
+    }
+    for other in tree
+        .branches()
+        .iter()
+        .filter(|branch| !holds_graphs(branch))
+    {
+        if let Ok(Some(dial)) = index.find(other.name())
+            && queues.iter().all(|&(served, _)| served != dial)
+        {
+            let (name, held) = (other.name(), other.type_name());
+            let cause = format!("its branch {name:?} holds {held}, and not graphs");
+            return Err(Error::dial(&dials[dial].name, cause));
         }
     }
     if queues.is_empty() {
@@ -73,6 +86,7 @@ pub fn read_graph_tree(file: &File, tree: Option<&str>, dials: Dials<'_>) -> Res
             }
         }
     }
+    builder.left_out().further_graphs = queues.iter().map(|(_, queue)| queue.n_further).sum();
     Ok(builder.finish())
 }
 
@@ -88,16 +102,17 @@ fn default_tree(file: &File) -> &str {
     }
 }
 
+fn holds_graphs(branch: &Branch) -> bool {
+    [ARRAY_CLASS, GRAPH_CLASS].contains(&branch.type_name())
+}
+
 fn graph_branches(tree: &Tree) -> Result<Vec<&Branch>> {
     let (name, all) = (tree.name(), tree.branches());
-    let branches: Vec<_> = all
-        .iter()
-        .filter(|branch| branch.type_name() == ARRAY_CLASS)
-        .collect();
+    let branches: Vec<_> = all.iter().filter(|branch| holds_graphs(branch)).collect();
     if branches.is_empty() {
         let others = listed(all.iter().map(Branch::name));
         return Err(Error::Format(format!(
-            "tree {name:?} has no branch of graphs ({ARRAY_CLASS} of TGraph), only {others}"
+            "tree {name:?} has no branch of graphs ({GRAPH_CLASS}, or {ARRAY_CLASS} of them), only {others}"
         )));
     }
     if let Some(uneven) = branches
@@ -119,17 +134,29 @@ struct GraphQueue<'a> {
     sizes: VecDeque<usize>,
     /// Of each graph, all x and then all y.
     points: VecDeque<f64>,
+    n_further: u64,
 }
 
 impl<'a> GraphQueue<'a> {
-    fn new(branch: &'a Branch) -> Self {
-        let baskets = branch.baskets().collect();
-        Self {
+    fn new(tree: &Tree, branch: &'a Branch) -> Result<Self> {
+        let name = branch.name();
+        let is_part = |other: &Branch| {
+            let rest = other.name().strip_prefix(name);
+            rest.is_some_and(|rest| rest.starts_with('/'))
+        };
+        if tree.branches().iter().any(is_part) {
+            return Err(Error::Format(format!(
+                "branch {name:?} is split into the members of its objects; write it with split \
+                 level 0, as MaCh3's inputs are"
+            )));
+        }
+        Ok(Self {
             branch,
-            baskets,
+            baskets: branch.baskets().collect(),
             sizes: VecDeque::new(),
             points: VecDeque::new(),
-        }
+            n_further: 0,
+        })
     }
 
     /// Decodes whole baskets until `n_graphs` are waiting.
@@ -138,13 +165,23 @@ impl<'a> GraphQueue<'a> {
             && let Some(entries) = self.baskets.pop_front()
         {
             for (bytes, entry) in self.branch.bytes(entries.clone())?.iter().zip(entries) {
-                let size = decode_entry(Cursor::new(bytes), &mut self.points).map_err(|error| {
-                    error.within(format_args!(
-                        "branch {:?}, entry {entry}",
-                        self.branch.name()
-                    ))
-                })?;
-                self.sizes.push_back(size);
+                let name = self.branch.name();
+                match graph_entry::decode(bytes, &mut self.points)
+                    .map_err(|error| error.within(format_args!("branch {name:?}, entry {entry}")))?
+                {
+                    Entry::Graphs {
+                        n_points,
+                        n_further,
+                    } => {
+                        self.sizes.push_back(n_points);
+                        self.n_further += n_further as u64;
+                    }
+                    Entry::Other(class) => {
+                        return Err(Error::Format(format!(
+                            "branch {name:?} holds arrays of {class}, and not of {GRAPH_CLASS}"
+                        )));
+                    }
+                }
             }
         }
         Ok(())
@@ -159,42 +196,4 @@ impl<'a> GraphQueue<'a> {
         points.extend(self.points.drain(..2 * size));
         points.split_at(size)
     }
-}
-
-/// Appends the x and then the y of the entry's first graph, and gives its number of points.
-fn decode_entry(
-    mut entry: Cursor<'_>,
-    points: &mut VecDeque<f64>,
-) -> Result<usize, root_io::Error> {
-    let class = entry.string()?;
-    if class != ARRAY_CLASS {
-        return Err(entry.damaged(format!("expected a {ARRAY_CLASS}, found {class:?}")));
-    }
-    entry.bytes(1)?; // the name's terminator
-    let mut array = entry.block()?;
-    array.tobject()?;
-    array.string()?; // the array's own name
-    let element = array.string()?;
-    if element.split(';').next() != Some("TGraph") {
-        return Err(array.damaged(format!("expected an array of TGraph, found {element:?}")));
-    }
-    let n_elements = array.count()?;
-    array.number::<i32>()?; // the lower bound
-    if n_elements == 0 || !array.number::<bool>()? {
-        return Ok(0);
-    }
-    let mut graph = array.block()?;
-    for _name_line_fill_and_marker in 0..4 {
-        graph.block()?;
-    }
-    let size = graph.count()?;
-    for axis in ["x", "y"] {
-        if !graph.number::<bool>()? && size > 0 {
-            return Err(graph.damaged(format!("a graph of {size} points has no {axis} values")));
-        }
-        for _ in 0..size {
-            points.push_back(graph.number()?);
-        }
-    }
-    Ok(size)
 }

@@ -1,5 +1,6 @@
 //! Spline files: MaCh3's two ROOT layouts and its systematics YAML, and our packed monolith.
 
+mod graph_entry;
 mod graph_tree;
 mod outline;
 mod packed;

@@ -21,6 +21,7 @@ struct StoredOutline {
     dials: Vec<StoredDial>,
     single_points: u64,
     flat_responses: u64,
+    further_graphs: u64,
     unread_branches: Vec<String>,
 }
 
@@ -53,6 +54,7 @@ pub(super) fn encode(outline: &Outline) -> io::Result<Vec<u8>> {
         dials: dials.collect(),
         single_points: outline.left_out.single_points,
         flat_responses: outline.left_out.flat_responses,
+        further_graphs: outline.left_out.further_graphs,
         unread_branches: outline.left_out.branches.clone(),
     };
     bincode::serde::encode_to_vec(stored, encoding()).map_err(io::Error::other)
@@ -86,6 +88,7 @@ pub(super) fn decode(bytes: &[u8]) -> Result<Outline> {
         left_out: LeftOut {
             single_points: stored.single_points,
             flat_responses: stored.flat_responses,
+            further_graphs: stored.further_graphs,
             branches: stored.unread_branches,
         },
     })

@@ -1,17 +1,31 @@
 //! The spline entries of MaCh3's systematics YAML.
 
+use std::collections::BTreeMap;
 use std::io::{Read, Write};
 
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use crate::dial::{Dial, check_dials};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, listed};
 use crate::interpolation::Interpolation;
 
 /// What MaCh3 takes for a knot cap that is not given.
 const DEFAULT_CAPS: [f64; 2] = [-9999.0, 9999.0];
 /// Enough for 4,000 parameters that are all correlated with each other.
 const MAX_YAML_NODES: usize = 50_000_000;
+const TYPES: [&str; 4] = ["Spline", "Norm", "Functional", "Oscillation"];
+/// The keys whose absence silently changes a dial.
+const OPTIONAL_KEYS: [&str; 5] = [
+    "SplineInformation",
+    "SplineName",
+    "InterpolationType",
+    "SplineKnotLowBound",
+    "SplineKnotUpBound",
+];
+
+/// The keys of a map that we have no use for. Real files have many.
+type OtherKeys = BTreeMap<String, IgnoredAny>;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
@@ -32,6 +46,8 @@ struct Systematic {
     r#type: Option<String>,
     parameter_values: Option<ParameterValues>,
     spline_information: Option<SplineInformation>,
+    #[serde(flatten)]
+    other_keys: OtherKeys,
 }
 
 #[derive(Deserialize)]
@@ -53,19 +69,41 @@ struct SplineInformation {
     interpolation_type: Option<String>,
     spline_knot_low_bound: Option<f64>,
     spline_knot_up_bound: Option<f64>,
+    #[serde(flatten)]
+    other_keys: OtherKeys,
+}
+
+/// Says why a key that would be passed over cannot be: it is misspelt or in the wrong place.
+fn check_other_key(key: &str) -> Result<(), String> {
+    let distance = |known: &&str| strsim::osa_distance(&key.to_lowercase(), &known.to_lowercase());
+    let nearest = OPTIONAL_KEYS.into_iter().min_by_key(distance);
+    // The short name allows one slip only, since experiments add keys such as `FDSplineName`.
+    match nearest.filter(|known| distance(known) <= if *known == "SplineName" { 1 } else { 3 }) {
+        None => Ok(()),
+        Some(known) if known == key => Err(format!("{key} belongs under SplineInformation")),
+        Some(known) => Err(format!("unknown key {key:?}; did you mean {known}?")),
+    }
 }
 
 impl Systematic {
-    fn is_spline(&self) -> bool {
-        match &self.r#type {
-            Some(kind) => kind.eq_ignore_ascii_case("Spline"),
-            None => self.spline_information.is_some(),
-        }
-    }
-
-    fn into_dial(self) -> Result<Dial> {
+    /// `None` for a parameter of another type.
+    fn into_dial(self) -> Result<Option<Dial>> {
         let name = self.names.fancy_name;
+        let is_spline = match self.r#type {
+            Some(text) if !TYPES.iter().any(|kind| kind.eq_ignore_ascii_case(&text)) => {
+                let cause = format!("its Type {text:?} is none of {}", listed(TYPES));
+                return Err(Error::dial(&name, cause));
+            }
+            Some(text) => text.eq_ignore_ascii_case("Spline"),
+            None => self.spline_information.is_some(),
+        };
+        if !is_spline {
+            return Ok(None);
+        }
         let spline = self.spline_information.unwrap_or_default();
+        for key in self.other_keys.keys().chain(spline.other_keys.keys()) {
+            check_other_key(key).map_err(|cause| Error::dial(&name, cause))?;
+        }
         let interpolation = match spline.interpolation_type {
             Some(text) => text
                 .parse()
@@ -76,7 +114,7 @@ impl Systematic {
             spline.spline_knot_low_bound.unwrap_or(DEFAULT_CAPS[0]),
             spline.spline_knot_up_bound.unwrap_or(DEFAULT_CAPS[1]),
         ];
-        Ok(Dial {
+        Ok(Some(Dial {
             spline_name: spline.spline_name.unwrap_or_else(|| name.clone()),
             name,
             interpolation,
@@ -84,7 +122,7 @@ impl Systematic {
             centre: self
                 .parameter_values
                 .and_then(|values| values.pre_fit_value),
-        })
+        }))
     }
 }
 
@@ -93,8 +131,8 @@ impl Systematic {
 /// the lists.
 ///
 /// # Errors
-/// The text is not such a file (the message shows the line), an `InterpolationType` is unknown, a
-/// name is used twice, or caps are in the wrong order.
+/// The text is not such a file (the message shows the line), a `Type` or `InterpolationType` is
+/// unknown, a spline's key is misspelt, a name is used twice, or caps are in the wrong order.
 pub fn read_systematics(mut reader: impl Read) -> Result<Vec<Dial>> {
     let _span = tracing::info_span!("splines.read_systematics").entered();
     let mut text = Vec::new();
@@ -107,13 +145,13 @@ pub fn read_systematics(mut reader: impl Read) -> Result<Vec<Dial>> {
         },
         // As in the YAML library that MaCh3 reads these files with.
         duplicate_keys: serde_saphyr::DuplicateKeyPolicy::FirstWins,
+        non_finite_float_policy: serde_saphyr::NonFiniteFloatPolicy::PassThrough,
     };
     let file: File = serde_saphyr::from_slice_with_options(&text, options)
         .map_err(|error| Error::Format(format!("not a MaCh3 systematics file: {error}")))?;
     let parameters = file.systematics.into_iter().map(|entry| entry.systematic);
-    let splines = parameters.filter(Systematic::is_spline);
-    let dials = splines
-        .map(Systematic::into_dial)
+    let dials = parameters
+        .filter_map(|parameter| parameter.into_dial().transpose())
         .collect::<Result<Vec<_>>>()?;
     check_dials(&dials)?;
     Ok(dials)

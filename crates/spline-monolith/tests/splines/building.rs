@@ -160,6 +160,8 @@ fn a_simulation_gives_one_sample_as_table_and_as_monolith() {
     );
     simulation.seed = 1;
     assert_ne!(simulation.monolith().unwrap(), monolith);
-    simulation.n_knots = 1;
+    simulation.presence = 40.0;
+    assert_refused(simulation.monolith(), "must be from 0 to 1, not 40");
+    (simulation.presence, simulation.n_knots) = (0.4, 1);
     assert_refused(simulation.monolith(), "expected 2 knots or more, found 1");
 }

@@ -1,9 +1,9 @@
 //! Our own file.
 
 use spline_monolith::format::{PACKED_MAGIC, read_packed, write_packed};
-use spline_monolith::{Builder, Interpolation, Monolith, Simulation};
+use spline_monolith::{Backend, Builder, Dial, Interpolation, Monolith, Simulation};
 
-use crate::{assert_refused, dials};
+use crate::{assert_refused, dials, total_weights};
 
 const HEADING_BYTES: usize = 12;
 
@@ -40,6 +40,38 @@ fn a_monolith_reads_back_as_it_was() {
         assert!(bytes.starts_with(PACKED_MAGIC));
         assert_eq!(read_packed(&bytes[..]).unwrap(), monolith);
     }
+}
+
+/// `fixtures/version_1.splines` was packed from this, and is never written again.
+fn stored_sample() -> Monolith {
+    let dial = |&kind: &Interpolation| Dial::new(kind.to_string(), kind);
+    let mut dials: Vec<_> = Interpolation::ALL[..6].iter().map(dial).collect();
+    dials.push(Dial::new("absent", Interpolation::Akima));
+    (dials[1].caps, dials[1].centre) = (Some([1.0, 3.0]), Some(0.25));
+    dials[1].spline_name = "capped".to_owned();
+    let (x, y) = ([-1.0, 0.0, 1.0], [2.0, 1.0, 4.0]);
+    let mut builder = Builder::new(dials, 2050).unwrap();
+    for dial in 0..5 {
+        builder.add_graph(dial, dial, &x, &y).unwrap();
+    }
+    builder.add_graph(5, 0, &x, &[1.0, 2.0, 3.0]).unwrap();
+    builder.add_graph(6, 0, &[0.0], &[0.5]).unwrap();
+    builder.add_graph(6, 1, &x, &[0.5; 3]).unwrap();
+    builder.add_graph(7, 1, &x, &[1.0; 3]).unwrap();
+    builder.add_graph(2049, 5, &x[1..], &y[1..]).unwrap();
+    builder.add_graph(2049, 0, &x, &y).unwrap();
+    builder.finish()
+}
+
+#[test]
+fn a_file_of_version_1_still_opens() {
+    let monolith = read_packed(&include_bytes!("fixtures/version_1.splines")[..]).unwrap();
+    assert_eq!(monolith, stored_sample());
+    // Each curve at 0.5, worked by hand.
+    let mut expected = vec![1.0; 2050];
+    expected[..6].copy_from_slice(&[2.0, 2.0, 2.125, 2.0, 2.25, 2.5]);
+    expected[2049] = 2.0 * 2.5;
+    assert_eq!(total_weights(&monolith, &[0.5; 7], Backend::Cpu), expected);
 }
 
 #[test]

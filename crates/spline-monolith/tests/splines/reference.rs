@@ -54,8 +54,7 @@ impl Reference {
         let steps: Vec<_> = (0..values.len())
             .map(|dial| self.step(dial, values[dial]))
             .collect();
-        // Only so that `mul_add` is an instruction, as it is in the original's native build.
-        fearless_simd::dispatch!(fearless_simd::Level::new(), _ => self.evaluate(&steps));
+        self.evaluate_natively(&steps);
         for (weight, span) in self.weights.iter_mut().zip(self.event_starts.windows(2)) {
             *weight = self.responses[span[0] as usize..span[1] as usize]
                 .iter()
@@ -72,6 +71,20 @@ impl Reference {
         let segment = knots.iter().filter(|&&knot| knot <= value).count();
         let segment = segment.clamp(1, knots.len() - 1) - 1;
         (segment, value - knots[segment])
+    }
+
+    /// Makes `mul_add` an instruction where it can be, as it is in the original's native build.
+    fn evaluate_natively(&mut self, steps: &[(usize, f32)]) {
+        #[cfg(target_arch = "x86_64")]
+        if is_x86_feature_detected!("fma") {
+            #[target_feature(enable = "fma")]
+            fn with_fma(reference: &mut Reference, steps: &[(usize, f32)]) {
+                reference.evaluate(steps);
+            }
+            // SAFETY: the processor has the feature.
+            return unsafe { with_fma(self, steps) };
+        }
+        self.evaluate(steps);
     }
 
     #[inline(always)]

@@ -75,12 +75,46 @@ fn keys_that_are_absent_take_their_defaults() {
 }
 
 #[test]
+fn further_keys_and_the_way_of_saving_change_nothing() {
+    let text = "Systematics:\n- Systematic:\n    Names: {FancyName: a}\n    Type: Spline\n";
+    for text in [
+        format!("\u{feff}---\n# A model\n\n{text}").replace('\n', "\r\n"),
+        format!("{text}    ParameterBounds: [-.inf, .inf]\n    Correlations: [{{7: 0.5}}]\n"),
+        format!("{text}    SplineInformation: {{Mode: [0], FDSplineName: b, SplineFile: c}}"),
+    ] {
+        let found = read_systematics(text.as_bytes()).unwrap();
+        assert_eq!(found, dials(&["a"], Interpolation::TSpline3));
+    }
+}
+
+#[test]
 fn mistakes_are_named() {
     let misspelt = read_one("SplineInformation: {InterpolationType: Monotone}");
     assert_refused(
         misspelt,
         "dial \"7\": unknown interpolation type \"Monotone\"",
     );
+    for (keys, message) in [
+        ("Type: Splines", "its Type \"Splines\" is none of"),
+        (
+            "Type: Spline\n    splineinformation: {}",
+            "did you mean SplineInformation?",
+        ),
+        (
+            "Type: Spline\n    InterpolationType: Akima",
+            "belongs under SplineInformation",
+        ),
+        (
+            "SplineInformation: {interpolation_type: Akima}",
+            "did you mean InterpolationType?",
+        ),
+        (
+            "SplineInformation: {SplineKnotUpperBound: 2}",
+            "did you mean SplineKnotUpBound?",
+        ),
+    ] {
+        assert_refused(read_one(keys), message);
+    }
     assert_refused(read_one("ParameterValues: {PreFitValue: high}"), "line 4");
     assert_refused(read_systematics(&b"Samples: []"[..]), "Systematics");
 }
