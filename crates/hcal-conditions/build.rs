@@ -1,0 +1,5 @@
+//! Compiles `kernels/hcal`.
+
+fn main() {
+    kernel_build::build("hcal");
+}

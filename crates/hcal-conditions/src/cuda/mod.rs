@@ -1,0 +1,180 @@
+//! The GPU path: one copy in, one kernel, one copy out.
+
+use gpu_core::{Device, DeviceBuffer, DeviceSoa, HostSoa, Launch, Stream};
+
+use crate::kernels::{
+    self, BLOCK, BLOCKS_PER_MULTIPROCESSOR, DigisColumns, HitsColumns, Schedule, Windows,
+};
+use crate::{Conditions, Digis, Hits, Result, Status};
+
+/// A shorter period would leave much of its last block idle.
+const MIN_PERIOD: usize = 16 * BLOCK as usize;
+
+/// Digis in a GPU's memory, from [`Reconstructor::upload`](crate::Reconstructor::upload).
+pub struct DeviceDigis {
+    columns: DeviceSoa<DigisColumns>,
+    samples: usize,
+    period: usize,
+}
+
+pub(crate) struct Gpu {
+    stream: Stream,
+    staged_digis: HostSoa<DigisColumns>,
+    hits: DeviceSoa<HitsColumns>,
+    staged_hits: HostSoa<HitsColumns>,
+}
+
+impl Gpu {
+    pub fn new(device: Device) -> Result<Self> {
+        let stream = Stream::new(device)?;
+        Ok(Self {
+            staged_digis: HostSoa::new(DigisColumns::uniform(0), &stream)?,
+            hits: DeviceSoa::new(HitsColumns::uniform(0), &stream)?,
+            staged_hits: HostSoa::new(HitsColumns::uniform(0), &stream)?,
+            stream,
+        })
+    }
+
+    pub fn device(&self) -> Device {
+        self.stream.device()
+    }
+
+    pub fn synchronize(&self) -> Result<()> {
+        Ok(self.stream.synchronize()?)
+    }
+
+    pub fn upload(&mut self, digis: Digis<'_>) -> Result<DeviceDigis> {
+        let _span = tracing::info_span!("hcal.upload").entered();
+        let Digis {
+            samples,
+            raw_id,
+            soi,
+            adc,
+            capid,
+        } = digis;
+        let lengths = DigisColumns {
+            raw_id: raw_id.len(),
+            soi: soi.len(),
+            adc: adc.len(),
+            capid: capid.len(),
+        };
+        self.staged_digis.reshape(lengths, &self.stream)?;
+        let staged = self.staged_digis.columns_mut()?;
+        staged.raw_id.copy_from_slice(raw_id);
+        staged.soi.copy_from_slice(soi);
+        staged.adc.copy_from_slice(adc);
+        staged.capid.copy_from_slice(capid);
+
+        let columns = DeviceSoa::new(lengths, &self.stream)?;
+        let mut batch = self.stream.batch();
+        batch.upload_soa(&self.staged_digis, &columns)?;
+        batch.submit()?;
+        Ok(DeviceDigis {
+            columns,
+            samples,
+            period: period(raw_id),
+        })
+    }
+
+    pub fn launch_method0(
+        &mut self,
+        input: &DeviceDigis,
+        conditions: &Conditions,
+        windows: Windows,
+    ) -> Result<()> {
+        let n_digis = input.columns.lengths().raw_id;
+        self.hits
+            .reshape(HitsColumns::uniform(n_digis), &self.stream)?;
+        let (shape, schedule) = plan(n_digis, input.period, self.device());
+        let mut batch = self.stream.batch();
+        let digis = batch.input_view(&input.columns);
+        let conditions = conditions.view(&mut batch)?;
+        let hits = batch.output_view(&self.hits);
+        // SAFETY: `Digis::new` checked the columns' lengths and limit, the hits are as many, and
+        // `plan` covers them. Kernels index the tables only with slots that the setups hold.
+        unsafe {
+            match input.samples {
+                8 => batch.launch(
+                    shape,
+                    kernels::HcalMethod0Short {
+                        digis,
+                        conditions,
+                        windows,
+                        schedule,
+                        hits,
+                    },
+                ),
+                _ => batch.launch(
+                    shape,
+                    kernels::HcalMethod0Long {
+                        digis,
+                        conditions,
+                        windows,
+                        schedule,
+                        hits,
+                    },
+                ),
+            }?;
+        }
+        Ok(batch.submit()?)
+    }
+
+    pub fn download(&mut self) -> Result<Hits> {
+        let _span = tracing::info_span!("hcal.download").entered();
+        self.staged_hits
+            .reshape(self.hits.lengths(), &self.stream)?;
+        let mut batch = self.stream.batch();
+        batch.download_soa(&self.hits, &mut self.staged_hits)?;
+        batch.submit()?;
+        let hits = self.staged_hits.columns()?;
+        Ok(Hits {
+            energy: hits.energy.to_vec(),
+            time: hits.time.to_vec(),
+            status: hits
+                .status
+                .iter()
+                .map(|&code| Status::from_code(code))
+                .collect(),
+        })
+    }
+
+    pub fn charges(&mut self, digis: Digis<'_>, conditions: &Conditions) -> Result<Vec<f32>> {
+        let input = self.upload(digis)?;
+        let charges = DeviceBuffer::new(digis.adc.len(), &self.stream)?;
+        let mut batch = self.stream.batch();
+        let arguments = kernels::HcalCharges {
+            digis: batch.input_view(&input.columns),
+            conditions: conditions.view(&mut batch)?,
+            samples_per_digi: digis.samples as u32,
+            n_samples: charges.len() as u32,
+            charges: batch.output(&charges),
+        };
+        // SAFETY: there is a code, a capacitor and a charge for each of the `n_samples`.
+        unsafe { batch.launch(Launch::covering(charges.len(), BLOCK), arguments)? };
+        batch.submit()?;
+        Ok(charges.to_vec(&self.stream)?)
+    }
+}
+
+/// A guess at the distance between digis of one channel. It affects speed alone.
+fn period(raw_id: &[u32]) -> usize {
+    let again = raw_id.iter().skip(1).position(|id| *id == raw_id[0]);
+    MIN_PERIOD.next_multiple_of(again.map_or(raw_id.len().max(1), |position| position + 1))
+}
+
+/// Gives each thread as many digis as still leaves enough blocks to fill the device.
+fn plan(n_digis: usize, period: usize, device: Device) -> (Launch, Schedule) {
+    let blocks_wanted = (device.multiprocessors() * BLOCKS_PER_MULTIPROCESSOR) as usize;
+    let rows_wanted = (blocks_wanted / period.div_ceil(BLOCK as usize)).max(1);
+    let periods = n_digis.div_ceil(period);
+    let repeats = periods.div_ceil(rows_wanted).max(1);
+    let schedule = Schedule {
+        n_digis: n_digis as u32,
+        period: period as u32,
+        repeats: repeats as u32,
+    };
+    (
+        Launch::covering(period, BLOCK).rows(periods.div_ceil(repeats)),
+        schedule,
+    )
+}

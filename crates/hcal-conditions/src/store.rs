@@ -1,0 +1,136 @@
+//! From a manifest to the conditions of each run.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::{
+    Conditions, Error, Kind, Manifest, ManifestEntry, Report, Result, SipmCharacteristics, Table,
+};
+
+/// How many intervals of validity stay loaded, for inputs that go back and forth between runs.
+const INTERVALS_KEPT: usize = 8;
+
+type Cause = Box<dyn std::error::Error + Send + Sync>;
+
+/// Serves the conditions of each run of a [`Manifest`].
+///
+/// A file is read when a run first needs it. Runs share the tables they have in common, so at a run
+/// boundary only what changed is read and uploaded.
+#[derive(Debug)]
+pub struct ConditionsStore {
+    manifest: Manifest,
+    /// The most recently used comes last.
+    intervals: Vec<Interval>,
+    reported: HashSet<ManifestEntry>,
+    reports: Vec<(PathBuf, Report)>,
+}
+
+#[derive(Debug)]
+struct Interval {
+    entries: Vec<ManifestEntry>,
+    conditions: Arc<Conditions>,
+}
+
+impl ConditionsStore {
+    /// A store that has read nothing yet.
+    pub fn new(manifest: Manifest) -> Self {
+        Self {
+            manifest,
+            intervals: Vec::new(),
+            reported: HashSet::new(),
+            reports: Vec::new(),
+        }
+    }
+
+    /// The conditions of `run`. `load` returns the text of a file, named as in the manifest.
+    ///
+    /// # Errors
+    /// The manifest does not cover the run or lacks a required kind, or a file cannot be loaded or
+    /// read; the error then names it.
+    pub fn for_run<Text: AsRef<[u8]>, E: Into<Cause>>(
+        &mut self,
+        run: u32,
+        mut load: impl FnMut(&Path) -> std::result::Result<Text, E>,
+    ) -> Result<Arc<Conditions>> {
+        let selected = self.manifest.select(run)?;
+        let kept = self
+            .intervals
+            .iter()
+            .position(|interval| interval.entries.iter().eq(selected.iter().copied()));
+        let interval = match kept {
+            Some(position) => self.intervals.remove(position),
+            None => {
+                let entries = selected.into_iter().cloned().collect();
+                self.assemble(entries, |file| load(file).map_err(E::into))?
+            }
+        };
+        let conditions = interval.conditions.clone();
+        if self.intervals.len() == INTERVALS_KEPT {
+            self.intervals.remove(0);
+        }
+        self.intervals.push(interval);
+        Ok(conditions)
+    }
+
+    /// What was skipped or doubtful in each file first read since the last call.
+    pub fn take_reports(&mut self) -> Vec<(PathBuf, Report)> {
+        std::mem::take(&mut self.reports)
+    }
+
+    fn assemble<Text: AsRef<[u8]>>(
+        &mut self,
+        entries: Vec<ManifestEntry>,
+        mut load: impl FnMut(&Path) -> std::result::Result<Text, Cause>,
+    ) -> Result<Interval> {
+        let (mut tables, mut characteristics) = (Vec::new(), None);
+        for entry in &entries {
+            let ManifestEntry {
+                kind, file, unit, ..
+            } = entry;
+            let is_same = |other: &ManifestEntry| {
+                (&other.kind, &other.file, &other.unit) == (kind, file, unit)
+            };
+            if let Some(holder) = self
+                .intervals
+                .iter()
+                .find(|interval| interval.entries.iter().any(is_same))
+            {
+                match holder.conditions.given(*kind) {
+                    Some(table) => tables.push(table.clone()),
+                    None => characteristics = holder.conditions.sipm_characteristics().cloned(),
+                }
+                continue;
+            }
+            let in_file = |cause: Cause| Error::File {
+                file: file.clone(),
+                cause,
+            };
+            let text = load(file).map_err(in_file)?;
+            let report = if *kind == Kind::SipmCharacteristics {
+                let (types, report) =
+                    SipmCharacteristics::read(text).map_err(|error| in_file(error.into()))?;
+                characteristics = Some(Arc::new(types));
+                report
+            } else {
+                let read = Table::read(text, *kind, self.manifest.era(), *unit);
+                let (table, report) = read.map_err(|error| in_file(error.into()))?;
+                tables.push(Arc::new(table));
+                report
+            };
+            if self.reported.insert(entry.clone()) {
+                self.reports.push((file.clone(), report));
+            }
+        }
+        let earlier: Vec<_> = self
+            .intervals
+            .iter()
+            .map(|interval| &*interval.conditions)
+            .collect();
+        let conditions = Arc::new(Conditions::reusing(tables, characteristics, &earlier)?);
+        Ok(Interval {
+            entries,
+            conditions,
+        })
+    }
+}
