@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::cursor::Cursor;
-use crate::error::{Error, Result};
+use crate::error::{Error, REWRITE, Result};
 use crate::key::Key;
 use crate::source::Source;
 
@@ -98,7 +98,10 @@ impl Header {
 }
 
 fn derived_offsets() -> Error {
-    Error::unsupported("a basket written with the experimental feature kGenerateOffsetMap")
+    Error::unsupported(
+        "a basket written with the experimental feature kGenerateOffsetMap",
+        REWRITE,
+    )
 }
 
 impl Basket {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::basket::Basket;
 use crate::cursor::Cursor;
-use crate::error::{Error, Result};
+use crate::error::{Error, REWRITE, Result};
 use crate::layout::{Layout, Shape};
 use crate::number::{Number, NumberType};
 use crate::source::Source;
@@ -228,6 +228,7 @@ impl Branch {
             Location::OtherFile => {
                 return Err(Error::unsupported(
                     "a branch whose baskets are in another file",
+                    REWRITE,
                 ));
             }
             Location::Lost => {
@@ -247,6 +248,7 @@ impl Branch {
     }
 
     fn locate(&self, error: Error) -> Error {
-        error.within(format_args!("tree {:?}, branch {:?}", self.tree, self.name))
+        self.source
+            .locate(error.within(format_args!("tree {:?}, branch {:?}", self.tree, self.name)))
     }
 }

@@ -3,16 +3,18 @@
 use std::io::{self, Read};
 
 use crate::cursor::Cursor;
-use crate::error::{Error, Result};
+use crate::error::{Error, REWRITE, Result};
 
 /// Twice the dictionary of the strongest LZMA preset.
 const LZMA_MEMORY_LIMIT_KIB: u32 = 128 * 1024;
 /// No LZ4 block expands by more than this.
 const LZ4_MAX_RATIO: usize = 255;
+/// Four bytes of a ZSTD frame stand for at most 128 KiB.
+const ZSTD_MAX_RATIO: usize = 32 * 1024;
 
 /// Turns the rest of `stored` into the `size` bytes it stands for.
 ///
-/// The output grows with what the codecs deliver, never with what a header promises.
+/// The output grows a block at a time, and by no more than the block's bytes can stand for.
 pub(crate) fn unpack(mut stored: Cursor<'_>, size: usize) -> Result<Vec<u8>> {
     if stored.remaining() == size {
         return Ok(stored.bytes(size)?.to_vec());
@@ -40,6 +42,7 @@ pub(crate) fn unpack(mut stored: Cursor<'_>, size: usize) -> Result<Vec<u8>> {
             b"CS" => {
                 return Err(Error::unsupported(
                     "ROOT's old compression algorithm (\"CS\")",
+                    REWRITE,
                 ));
             }
             _ => {
@@ -91,7 +94,11 @@ fn lzma(packed: &[u8], size: usize, out: &mut Vec<u8>) -> io::Result<()> {
 }
 
 fn zstandard(packed: &[u8], size: usize, out: &mut Vec<u8>) -> io::Result<()> {
-    drain(zstd::Decoder::with_buffer(packed)?, size, out)
+    // The streaming decoder would allocate whatever window the frame asks for.
+    let room = size.min(packed.len().saturating_mul(ZSTD_MAX_RATIO));
+    fill(room, out, |room| {
+        zstd::bulk::decompress_to_buffer(packed, room)
+    })
 }
 
 fn lz4(packed: &[u8], size: usize, out: &mut Vec<u8>) -> io::Result<()> {
@@ -101,10 +108,21 @@ fn lz4(packed: &[u8], size: usize, out: &mut Vec<u8>) -> io::Result<()> {
             u64::from_be_bytes(**checksum) == twox_hash::XxHash64::oneshot(0, block)
         })
         .ok_or_else(|| io::Error::other("wrong checksum"))?;
+    let room = size.min(block.len().saturating_mul(LZ4_MAX_RATIO));
+    fill(room, out, |room| {
+        lz4_flex::block::decompress_into(block, room).map_err(io::Error::other)
+    })
+}
+
+/// Appends what `decode` writes into at most `room` bytes.
+fn fill(
+    room: usize,
+    out: &mut Vec<u8>,
+    decode: impl FnOnce(&mut [u8]) -> io::Result<usize>,
+) -> io::Result<()> {
     let start = out.len();
-    out.resize(start + size.min(block.len() * LZ4_MAX_RATIO), 0);
-    let written =
-        lz4_flex::block::decompress_into(block, &mut out[start..]).map_err(io::Error::other)?;
+    out.resize(start + room, 0);
+    let written = decode(&mut out[start..])?;
     out.truncate(start + written);
     Ok(())
 }

@@ -7,7 +7,12 @@ pub(crate) type Result<T> = std::result::Result<T, Error>;
 /// How many similar names a failed look-up offers.
 const SUGGESTIONS: usize = 3;
 
-/// Why a read failed. Messages name the place inside the file; the caller adds the file's name.
+/// The remedy for the obsolete and experimental parts of the format.
+pub(crate) const REWRITE: &str =
+    "write the data again with a current ROOT and its default settings";
+
+/// Why a read failed. Messages name the place, starting with the path given to
+/// [`File::open`](crate::File::open).
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -15,9 +20,11 @@ pub enum Error {
     #[error(transparent)]
     Io(#[from] std::io::Error),
     /// The input does not start with ROOT's signature.
-    #[error("not a ROOT file: it starts with \"{}\" instead of \"root\"", found.escape_ascii())]
+    #[error("{}not a ROOT file: {}", lead(place), describe_start(found))]
     #[non_exhaustive]
     NotRoot {
+        /// The file's path, if it is known.
+        place: String,
         /// The first bytes of the input.
         found: Vec<u8>,
     },
@@ -36,7 +43,7 @@ pub enum Error {
     #[error("{}no {kind} named {name:?}; {}", lead(place), offer(nearest))]
     #[non_exhaustive]
     Missing {
-        /// The tree that was searched; empty for the file itself.
+        /// The file or tree that was searched.
         place: String,
         /// `"key"`, `"tree"` or `"branch"`.
         kind: &'static str,
@@ -46,13 +53,15 @@ pub enum Error {
         nearest: Vec<String>,
     },
     /// The file is sound, but uses a part of the format that this crate does not read.
-    #[error("{}{feature} is not supported", lead(place))]
+    #[error("{}{feature} is not supported; {remedy}", lead(place))]
     #[non_exhaustive]
     Unsupported {
         /// The key, tree, branch or basket being read.
         place: String,
         /// The part of the format.
         feature: String,
+        /// What to do instead.
+        remedy: &'static str,
     },
     /// The request does not fit what is stored: another class, type or number of entries.
     #[error("{}{cause}", lead(place))]
@@ -70,8 +79,11 @@ impl Error {
     #[must_use]
     pub fn within(mut self, outer: impl Display) -> Self {
         match &mut self {
-            Self::Io(_) | Self::NotRoot { .. } => {}
-            Self::Damaged { place, .. }
+            Self::Io(error) => {
+                *error = std::io::Error::new(error.kind(), format!("{outer}: {error}"))
+            }
+            Self::NotRoot { place, .. }
+            | Self::Damaged { place, .. }
             | Self::Missing { place, .. }
             | Self::Unsupported { place, .. }
             | Self::Mismatch { place, .. } => {
@@ -90,10 +102,11 @@ impl Error {
         }
     }
 
-    pub(crate) fn unsupported(feature: impl Into<String>) -> Self {
+    pub(crate) fn unsupported(feature: impl Into<String>, remedy: &'static str) -> Self {
         Self::Unsupported {
             place: String::new(),
             feature: feature.into(),
+            remedy,
         }
     }
 
@@ -140,6 +153,17 @@ fn lead(place: &str) -> String {
         String::new()
     } else {
         format!("{place}: ")
+    }
+}
+
+fn describe_start(found: &[u8]) -> String {
+    if found.is_empty() {
+        "it is empty".to_owned()
+    } else {
+        format!(
+            "it starts with \"{}\" instead of \"root\"",
+            found.escape_ascii()
+        )
     }
 }
 

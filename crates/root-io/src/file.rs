@@ -6,6 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::cursor::Cursor;
+use crate::description::read_tree;
 use crate::error::{Error, Result};
 use crate::key::{Key, WIDE_VERSION, join_path};
 use crate::source::Source;
@@ -29,22 +30,37 @@ pub struct File {
 
 impl File {
     /// Opens the file at `path`; errors are those of [`new`](Self::new).
+    ///
+    /// Every error from the file, its trees and their branches starts with the path.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        Self::new(std::fs::File::open(path)?)
+        let path = path.as_ref();
+        std::fs::File::open(path)
+            .map_err(Error::Io)
+            .and_then(|input| Self::from_source(Source::new(input, Some(path))?))
+            .map_err(|error| error.within(path.display()))
     }
 
     /// Reads the header and the directories of `input`, which needs no buffering.
     ///
+    /// Errors name the place inside the file, and leave the file's name to the caller.
+    ///
     /// # Errors
     /// [`Error::Io`], [`Error::NotRoot`], or [`Error::Damaged`], also for a file cut short or never closed.
     pub fn new(input: impl Read + Seek + Send + 'static) -> Result<Self> {
-        let source = Source::new(input)?;
+        Self::from_source(Source::new(input, None)?)
+    }
+
+    fn from_source(source: Source) -> Result<Self> {
         let mut start = source.read_up_to(0, HEADER_BYTES)?;
         if !start.starts_with(b"root") {
             start.truncate(QUOTED_BYTES);
-            return Err(Error::NotRoot { found: start });
+            return Err(Error::NotRoot {
+                place: String::new(),
+                found: start,
+            });
         }
-        let (top_directory, streamers) = parse_header(&start, source.size())?;
+        let (top_directory, streamers) =
+            parse_header(&start, source.size()).map_err(|error| error.within("header"))?;
         let keys = list_keys(&source, top_directory)?;
         Ok(Self {
             source: Arc::new(source),
@@ -71,8 +87,10 @@ impl File {
     /// # Errors
     /// [`Error::Io`], [`Error::Damaged`], or [`Error::Unsupported`] for an obsolete codec.
     pub fn read(&self, key: &Key) -> Result<Vec<u8>> {
-        key.read(&self.source)
-            .map_err(|error| error.within(format_args!("key {:?}", key.name())))
+        key.read(&self.source).map_err(|error| {
+            self.source
+                .locate(error.within(format_args!("key {:?}", key.name())))
+        })
     }
 
     /// Reads the description of a tree, named as for [`key`](Self::key). Its data stays on disk.
@@ -83,16 +101,20 @@ impl File {
     pub fn tree(&self, name: &str) -> Result<Tree> {
         let key = self.find(name, "tree", |key| key.is_tree() || is_rntuple(key))?;
         if key.is_tree() {
-            return Tree::read(&self.source, key, &self.streamers);
+            return read_tree(&self.source, key, &self.streamers)
+                .map_err(|error| self.source.locate(error));
         }
         let error = if is_rntuple(key) {
             Error::unsupported(
-                "this is an RNTuple, not a TTree (in uproot, mktree writes a TTree); RNTuple",
+                "RNTuple",
+                "save the data as a TTree (in uproot, with mktree)",
             )
         } else {
             Error::mismatch(format!("this is a {}, not a TTree", key.class()))
         };
-        Err(error.within(format_args!("key {name:?}")))
+        Err(self
+            .source
+            .locate(error.within(format_args!("key {name:?}"))))
     }
 
     fn find(
@@ -121,7 +143,11 @@ impl File {
                     .filter(|key| suggest(key))
                     .map(label)
                     .collect();
-                Error::missing(kind, wanted, known.iter().map(String::as_str))
+                self.source.locate(Error::missing(
+                    kind,
+                    wanted,
+                    known.iter().map(String::as_str),
+                ))
             })
     }
 }

@@ -68,7 +68,8 @@ impl Key {
 
     /// Reads this key's object from the file, uncompressed.
     pub(crate) fn read(&self, source: &Source) -> Result<Vec<u8>> {
-        self.unpack(&source.read(self.position, self.stored_size)?)
+        let record = source.read(self.position, self.stored_size)?;
+        Self::heading(&record, self.position)?.0.unpack(&record)
     }
 
     /// Parses the key that heads `record`, read from `position`; the cursor is left after it.
@@ -96,9 +97,10 @@ impl Key {
 /// The path of `name` inside the directory or branch `parent`, which is empty at the top.
 pub(crate) fn join_path(parent: &str, name: &str) -> Result<String> {
     if parent.len() + name.len() >= MAX_PATH_BYTES {
-        return Err(Error::unsupported(format!(
-            "a name longer than {MAX_PATH_BYTES} bytes"
-        )));
+        return Err(Error::unsupported(
+            format!("a name longer than {MAX_PATH_BYTES} bytes"),
+            "shorten it, or nest less deeply",
+        ));
     }
     Ok(if parent.is_empty() {
         name.to_owned()

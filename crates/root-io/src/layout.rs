@@ -26,7 +26,8 @@ pub(crate) enum Shape {
 /// What a `TLeaf` says about its branch.
 pub(crate) struct Leaf<'a> {
     pub class: &'a str,
-    shape: Shape,
+    /// `None` if the leaf states no length, as for a pointer member in a split collection.
+    shape: Option<Shape>,
     unsigned: bool,
 }
 
@@ -34,14 +35,14 @@ impl<'a> Leaf<'a> {
     pub(crate) fn parse(mut object: Object<'a>) -> Result<Self> {
         let mut leaf = object.body.block()?.block()?;
         leaf.tnamed()?;
-        let length = leaf.count()?;
+        let length = usize::try_from(leaf.number::<i32>()?).ok();
         leaf.bytes(4 + 4 + 1)?; // size of a value, offset, whether it has a range
         let unsigned = leaf.number()?;
         let has_counter = leaf.number::<u32>()? != 0;
         let shape = if has_counter {
-            Shape::Counted
+            Some(Shape::Counted)
         } else {
-            Shape::Fixed(length)
+            length.map(Shape::Fixed)
         };
         Ok(Self {
             class: object.class,
@@ -66,7 +67,7 @@ impl Layout {
         };
         Some(Self {
             number: if leaf.unsigned { unsigned } else { signed },
-            shape: leaf.shape,
+            shape: leaf.shape?,
         })
     }
 
@@ -89,7 +90,7 @@ impl Layout {
             _ => return None,
         };
         let shape = match (type_code / 20, in_collection) {
-            (0 | 1, false) => leaf.shape,
+            (0 | 1, false) => leaf.shape?,
             (0 | 1, true) => Shape::Counted,
             (2, false) => Shape::Pointed,
             _ => return None,

@@ -4,6 +4,7 @@ mod basket;
 mod branch;
 mod compression;
 mod cursor;
+mod description;
 mod error;
 mod file;
 mod key;

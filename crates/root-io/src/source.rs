@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::io::{Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use crate::error::{Error, Result};
@@ -12,15 +13,28 @@ impl<T: Read + Seek + Send> Input for T {}
 pub(crate) struct Source {
     input: Mutex<Box<dyn Input>>,
     size: u64,
+    path: Option<PathBuf>,
 }
 
 impl Source {
-    pub(crate) fn new(mut input: impl Read + Seek + Send + 'static) -> Result<Self> {
+    pub(crate) fn new(
+        mut input: impl Read + Seek + Send + 'static,
+        path: Option<&Path>,
+    ) -> Result<Self> {
         let size = input.seek(SeekFrom::End(0))?;
         Ok(Self {
             input: Mutex::new(Box::new(input)),
             size,
+            path: path.map(Path::to_owned),
         })
+    }
+
+    /// Puts the file's path, if it has one, in front of an error that is about to leave the crate.
+    pub(crate) fn locate(&self, error: Error) -> Error {
+        match &self.path {
+            Some(path) => error.within(path.display()),
+            None => error,
+        }
     }
 
     pub(crate) fn size(&self) -> u64 {
@@ -59,6 +73,7 @@ impl Source {
 impl fmt::Debug for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Source")
+            .field("path", &self.path)
             .field("size", &self.size)
             .finish_non_exhaustive()
     }
