@@ -1,3 +1,4 @@
+use std::fmt;
 use std::sync::Arc;
 
 use gpu_core::{Backend, Device};
@@ -93,5 +94,14 @@ impl Reconstructor {
     /// As for [`upload`](Self::upload).
     pub fn download(&mut self) -> Result<Hits> {
         self.gpu.as_mut().ok_or(Error::NeedsGpu)?.download()
+    }
+}
+
+impl fmt::Debug for Reconstructor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Reconstructor")
+            .field("device", &self.device())
+            .field("conditions", &self.conditions)
+            .finish_non_exhaustive()
     }
 }

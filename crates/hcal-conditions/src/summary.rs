@@ -54,12 +54,13 @@ impl Summary {
             let channel =
                 ChannelId::decode(first_raw_id).map_or(String::new(), |id| format!(", {id}"));
             let outcome = if status.has_energy() {
-                "are doubtful"
+                "a doubtful"
             } else {
-                "have no energy"
+                "no"
             };
             format!(
-                "{count} of the hits {outcome}: {status} (first at raw id {first_raw_id}{channel})"
+                "{status}: {outcome} energy for {count} of the hits, \
+                 first at raw id {first_raw_id}{channel}"
             )
         };
         self.faults.iter().map(describe).collect()

@@ -44,20 +44,24 @@ impl Row<'_> {
     /// The name of the part of HCAL outside HB and HE that the row is for, if it is. Such rows may
     /// lack id fields, so the name may come early.
     pub fn other_part(&self) -> Option<String> {
-        let mut words = self
-            .fields
+        let id_fields = &self.fields[..self.fields.len().min(4)];
+        let name = id_fields
             .iter()
-            .take(4)
-            .filter(|field| field.starts_with(char::is_alphabetic));
-        words.find_map(|word| {
-            let name = word.to_ascii_uppercase();
-            let is_known = matches!(
-                name.as_str(),
-                "HO" | "HF" | "HT" | "HOX" | "UMNQIE" | "CRF" | "NA"
-            ) || name.starts_with("ZDC_")
-                || name.starts_with("CALIB_");
-            is_known.then_some(name)
-        })
+            .find(|field| field.starts_with(char::is_alphabetic))?
+            .to_ascii_uppercase();
+        // NA is a part, but also what R writes for an empty cell of an HB or HE row.
+        if id_fields
+            .iter()
+            .any(|field| field.eq_ignore_ascii_case("HB") || field.eq_ignore_ascii_case("HE"))
+        {
+            return None;
+        }
+        let is_known = matches!(
+            name.as_str(),
+            "HO" | "HF" | "HT" | "HOX" | "UMNQIE" | "CRF" | "NA"
+        ) || name.starts_with("ZDC_")
+            || name.starts_with("CALIB_");
+        is_known.then_some(name)
     }
 
     /// Whether the line reads as words rather than as a row, sound or damaged.

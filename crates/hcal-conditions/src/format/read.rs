@@ -46,7 +46,8 @@ impl Table {
         if kind.has_unit() && unit.is_none() && report.rows > 0 {
             return Err(Error::MissingUnit);
         }
-        report.missing = table.missing().collect();
+        report.missing = table.missing().count();
+        report.first_missing = table.missing().next();
         Ok((table, report))
     }
 

@@ -11,8 +11,10 @@ pub struct Report {
     pub rows: usize,
     /// The number of rows left out for each part of HCAL other than HB and HE, such as `HO`.
     pub skipped: BTreeMap<String, usize>,
-    /// The channels of the era that have no row, in index order.
-    pub missing: Vec<ChannelId>,
+    /// The number of channels of the era that have no row; [`Table::missing`](crate::Table::missing)
+    /// lists them.
+    pub missing: usize,
+    pub(super) first_missing: Option<ChannelId>,
     /// At most one per kind of warning, in order of first appearance.
     pub warnings: Vec<Warning>,
 }
@@ -85,11 +87,11 @@ impl fmt::Display for Report {
                 parts.join(", ")
             )?;
         }
-        if let Some(first) = self.missing.first() {
+        if let Some(first) = self.first_missing {
             write!(
                 f,
                 "; no row for {} of the era's channels, such as {first}",
-                self.missing.len()
+                self.missing
             )?;
         }
         Ok(())
