@@ -1,0 +1,111 @@
+//! What can be wrong with a table, and where.
+
+use std::path::{Path, PathBuf};
+
+use crate::EventId;
+
+/// A result whose error is this crate's.
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// A table that cannot be read or written.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each message documents its variant and fields")]
+pub enum Error {
+    #[error("cannot read {}: {cause}", path.display())]
+    Read {
+        path: PathBuf,
+        cause: std::io::Error,
+    },
+    #[error("cannot write {}: {cause}", path.display())]
+    Write {
+        path: PathBuf,
+        cause: std::io::Error,
+    },
+    #[error("{}: tables are CSV files (.csv or .csv.gz), not .{extension}", path.display())]
+    Format { path: PathBuf, extension: String },
+    #[error(
+        "{} has no header line that names the columns {}\n  it begins: {start:?}",
+        path.display(), wanted.join(", ")
+    )]
+    NoHeader {
+        path: PathBuf,
+        wanted: Vec<String>,
+        start: String,
+    },
+    #[error(
+        "{}, line {line}: the header has no column {name:?}\n  closest: {}\n  \
+         help: name the column with --column {ours}=NAME",
+        path.display(), closest.join(", ")
+    )]
+    MissingColumn {
+        path: PathBuf,
+        line: u64,
+        name: String,
+        ours: String,
+        closest: Vec<String>,
+    },
+    #[error("{}, line {line}: the header has two columns {name:?}", path.display())]
+    RepeatedColumn {
+        path: PathBuf,
+        line: u64,
+        name: String,
+    },
+    #[error("{}, line {line}: a row of numbers lies above the header: {text:?}", path.display())]
+    RowAboveHeader {
+        path: PathBuf,
+        line: u64,
+        text: String,
+    },
+    #[error("{}, line {line}: {found} fields, where the header has {expected}: {text:?}", path.display())]
+    FieldCount {
+        path: PathBuf,
+        line: u64,
+        found: usize,
+        expected: usize,
+        text: String,
+    },
+    #[error("{}, line {line}, column {column}: {text:?} {problem}", path.display())]
+    Cell {
+        path: PathBuf,
+        line: u64,
+        column: String,
+        text: String,
+        problem: String,
+    },
+    #[error("{}, line {line}: the rows of {event} are not together", path.display())]
+    ScatteredEvent {
+        path: PathBuf,
+        line: u64,
+        event: EventId,
+    },
+    #[error("{text:?} is not of the form OURS=THEIRS")]
+    Rename { text: String },
+    #[error(
+        "--column {ours}={theirs} matched nothing: no input both uses {ours:?} and has a column {theirs:?}"
+    )]
+    UnusedRename { ours: String, theirs: String },
+}
+
+impl Error {
+    pub(crate) fn read(path: &Path, cause: impl Into<std::io::Error>) -> Self {
+        Self::Read {
+            path: path.to_owned(),
+            cause: cause.into(),
+        }
+    }
+
+    pub(crate) fn write(path: &Path, cause: impl Into<std::io::Error>) -> Self {
+        Self::Write {
+            path: path.to_owned(),
+            cause: cause.into(),
+        }
+    }
+}
+
+/// The start of some input, short enough to quote.
+pub(crate) fn excerpt(bytes: &[u8]) -> String {
+    const MOST: usize = 100;
+    let text = String::from_utf8_lossy(&bytes[..bytes.len().min(MOST)]);
+    text.into_owned() + if bytes.len() > MOST { "…" } else { "" }
+}

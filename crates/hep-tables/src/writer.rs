@@ -1,0 +1,213 @@
+//! Writes named columns as CSV.
+
+use std::io::Write;
+use std::ops::Range;
+use std::path::Path;
+
+use rayon::prelude::*;
+
+use crate::file::extension;
+use crate::{AtomicFile, Error, Result};
+
+const ROWS_PER_TASK: usize = 1 << 13;
+/// Bounds the text that is held in memory.
+const TASKS_PER_ROUND: usize = 64;
+
+/// A column to write. `Vec`s and iterators of numbers and strings convert into it.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Values {
+    /// Unsigned integers.
+    Unsigned(Vec<u64>),
+    /// Signed integers.
+    Signed(Vec<i64>),
+    /// Floats, written with the fewest digits that read back exactly.
+    F32(Vec<f32>),
+    /// Doubles, written likewise.
+    F64(Vec<f64>),
+    /// Text. What a spreadsheet would run as a formula gets a leading `'`.
+    Text(Vec<String>),
+    /// A blank-separated list per row. See [`Values::lists`].
+    #[non_exhaustive]
+    Lists {
+        /// Where each list begins in `items`, and where the last ends.
+        bounds: Vec<usize>,
+        /// All the lists, one after another.
+        items: Vec<u64>,
+    },
+}
+
+macro_rules! conversions {
+    ($($variant:ident: $($value:ty),+;)+) => {$($(
+        impl FromIterator<$value> for Values {
+            fn from_iter<I: IntoIterator<Item = $value>>(values: I) -> Self {
+                Self::$variant(values.into_iter().map(Into::into).collect())
+            }
+        }
+
+        impl From<&[$value]> for Values {
+            fn from(values: &[$value]) -> Self {
+                values.iter().cloned().collect()
+            }
+        }
+
+        impl From<Vec<$value>> for Values {
+            fn from(values: Vec<$value>) -> Self {
+                values.into_iter().collect()
+            }
+        }
+    )+)+};
+}
+
+conversions! {
+    Unsigned: bool, u8, u16, u32, u64;
+    Signed: i32, i64;
+    F32: f32;
+    F64: f64;
+    Text: String;
+}
+
+impl Values {
+    /// A column of lists of integers.
+    pub fn lists(lists: impl IntoIterator<Item: IntoIterator<Item: Into<u64>>>) -> Self {
+        let (mut bounds, mut items) = (vec![0], Vec::new());
+        for list in lists {
+            items.extend(list.into_iter().map(Into::into));
+            bounds.push(items.len());
+        }
+        Self::Lists { bounds, items }
+    }
+
+    /// The number of rows.
+    pub fn len(&self) -> usize {
+        match self {
+            Self::Unsigned(values) => values.len(),
+            Self::Signed(values) => values.len(),
+            Self::F32(values) => values.len(),
+            Self::F64(values) => values.len(),
+            Self::Text(values) => values.len(),
+            Self::Lists { bounds, .. } => bounds.len().saturating_sub(1),
+        }
+    }
+
+    /// Whether there are no rows.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    fn format(&self, row: usize, text: &mut String) {
+        let (mut integer, mut float) = (itoa::Buffer::new(), ryu::Buffer::new());
+        match self {
+            Self::Unsigned(values) => text.push_str(integer.format(values[row])),
+            Self::Signed(values) => text.push_str(integer.format(values[row])),
+            Self::F32(values) => text.push_str(float.format(values[row])),
+            Self::F64(values) => text.push_str(float.format(values[row])),
+            Self::Text(values) => text.push_str(&inert(&values[row])),
+            Self::Lists { bounds, items } => {
+                for (at, &item) in items[bounds[row]..bounds[row + 1]].iter().enumerate() {
+                    text.extend((at > 0).then_some(' '));
+                    text.push_str(integer.format(item));
+                }
+            }
+        }
+    }
+}
+
+/// A cell that stays one cell of text in any reader.
+fn inert(text: &str) -> String {
+    let guard = if text.trim_start().starts_with(['=', '+', '-', '@']) {
+        "'"
+    } else {
+        ""
+    };
+    if text.contains([',', ';', '\t', '"', '\n', '\r']) {
+        format!("\"{guard}{}\"", text.replace('"', "\"\""))
+    } else {
+        format!("{guard}{text}")
+    }
+}
+
+/// A table being written. Nothing of it shows until [`Writer::commit`].
+pub struct Writer {
+    file: AtomicFile,
+    names: Option<Vec<String>>,
+}
+
+impl Writer {
+    /// Starts a `.csv` or `.csv.gz` file, or with no path standard output.
+    ///
+    /// # Errors
+    /// If the extension names another format, or the folder cannot be written to.
+    pub fn create(path: Option<&Path>) -> Result<Self> {
+        let file = match path.map(|path| (path, extension(path))) {
+            None => AtomicFile::stdout()?,
+            Some((path, extension)) if ["csv", "txt", ""].contains(&&*extension) => {
+                AtomicFile::create(path)?
+            }
+            Some((path, extension)) => {
+                return Err(Error::Format {
+                    path: path.to_owned(),
+                    extension,
+                });
+            }
+        };
+        Ok(Self { file, names: None })
+    }
+
+    /// Appends rows. The first call, which may have none, also writes the header.
+    ///
+    /// # Errors
+    /// If the disk is full.
+    ///
+    /// # Panics
+    /// If the columns differ in length, or their names from the first call's.
+    pub fn write(&mut self, columns: &[(impl AsRef<str> + Sync, Values)]) -> Result<()> {
+        let names = columns.iter().map(|(name, _)| name.as_ref());
+        if let Some(first) = &self.names {
+            assert!(names.eq(first), "the columns of a table changed");
+        } else {
+            self.append(&(names.clone().map(inert).collect::<Vec<_>>().join(",") + "\n"))?;
+            self.names = Some(names.map(str::to_owned).collect());
+        }
+        let n_rows = columns.first().map_or(0, |(_, values)| values.len());
+        assert!(
+            columns.iter().all(|(_, values)| values.len() == n_rows),
+            "columns differ in length"
+        );
+        let starts: Vec<_> = (0..n_rows).step_by(ROWS_PER_TASK).collect();
+        for round in starts.chunks(TASKS_PER_ROUND) {
+            let format =
+                |&start: &usize| format_rows(columns, start..n_rows.min(start + ROWS_PER_TASK));
+            let texts: Vec<_> = round.par_iter().map(format).collect();
+            texts.iter().try_for_each(|text| self.append(text))?;
+        }
+        Ok(())
+    }
+
+    fn append(&mut self, text: &str) -> Result<()> {
+        self.file
+            .write_all(text.as_bytes())
+            .map_err(|cause| Error::write(self.file.name(), cause))
+    }
+
+    /// Makes the table visible.
+    ///
+    /// # Errors
+    /// Those of [`AtomicFile::commit`].
+    pub fn commit(self) -> Result<()> {
+        self.file.commit()
+    }
+}
+
+fn format_rows<Name>(columns: &[(Name, Values)], rows: Range<usize>) -> String {
+    let mut text = String::new();
+    for row in rows {
+        for (_, values) in columns {
+            values.format(row, &mut text);
+            text.push(',');
+        }
+        text.pop();
+        text.push('\n');
+    }
+    text
+}

@@ -1,0 +1,4 @@
+//! Tables as people save them, and as we write them.
+
+mod reading;
+mod writing;
