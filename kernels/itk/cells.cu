@@ -10,12 +10,12 @@
 //           to totals->wide_hits.
 // Assumes:  cell_counts and totals are zero.
 // CPU twin: cpu::Cells::fill.
-extern "C" __global__ void __launch_bounds__(256)
+extern "C" __global__ void __launch_bounds__(HIT_BLOCK)
     itk_count_cells(const SpacePoint* __restrict__ points, const EventLayer* __restrict__ layers,
                     const LayerShape* __restrict__ shapes, uint32_t* __restrict__ cell_counts,
                     uint2* __restrict__ tickets, uint32_t* __restrict__ seed_counts,
                     Totals* __restrict__ totals, uint32_t n) {
-    const uint32_t hit = blockIdx.x * blockDim.x + threadIdx.x;
+    const uint32_t hit = hep::global_thread();
     if (hit >= n) return;
     seed_counts[hit] = 0;
     const SpacePoint point = points[hit];
@@ -33,19 +33,21 @@ extern "C" __global__ void __launch_bounds__(256)
 //
 // Launch:   one thread per hit.
 // Reads:    points[n], tickets[n], cell_starts.
-// Writes:   positions as (x, y, z, r) and tags as (hit, slice), for the hits that have a cell.
+// Writes:   positions as (x, y, z, r)  and tags, for the hits that have a cell.
 // Assumes:  cell_starts is the exclusive scan of the counts.
 // CPU twin: cpu::Cells::fill.
-extern "C" __global__ void __launch_bounds__(256)
+extern "C" __global__ void __launch_bounds__(HIT_BLOCK)
     itk_place_hits(const SpacePoint* __restrict__ points, const uint2* __restrict__ tickets,
                    const uint32_t* __restrict__ cell_starts, float4* __restrict__ positions,
-                   uint2* __restrict__ tags, Cuts cuts, uint32_t n) {
-    const uint32_t hit = blockIdx.x * blockDim.x + threadIdx.x;
+                   HitTag* __restrict__ tags, Cuts cuts, uint32_t n) {
+    const uint32_t hit = hep::global_thread();
     if (hit >= n) return;
     const uint2 ticket = tickets[hit];
     if (ticket.x == NO_INDEX) return;
     const SpacePoint point = points[hit];
     const uint32_t place = cell_starts[ticket.x] + ticket.y;
     positions[place] = make_float4(point.x, point.y, point.z, itk::radius(point.x, point.y));
-    tags[place] = make_uint2(hit, itk::slice_of(hep::atan2(point.y, point.x), cuts));
+    const float phi = hep::atan2(point.y, point.x);
+    tags[place] = {hit, uint16_t(itk::slice_of(phi, cuts)), uint16_t(point.layer), phi,
+                   point.width};
 }

@@ -10,6 +10,7 @@ constexpr float PI = 3.14159265358979f;
 constexpr float TWO_PI = 6.28318530717959f;
 constexpr float UNBOUNDED = 3.0e38f;
 constexpr float DISC_WIDTH_MAX = 0.2f;
+constexpr float LAYER_DEPTH = 20.0f;
 // Squared resolutions of a hit, across its layer and along it.
 constexpr float VARIANCE_ACROSS = 1.0e-4f;
 constexpr float VARIANCE_ALONG = 4.0e-4f;
@@ -17,7 +18,8 @@ constexpr float VARIANCE_ALONG = 4.0e-4f;
 struct Middle {
     float x, y, z, r;
     float phi;
-    float width;
+    // The bounds on |tau| for partners in a barrel.
+    float barrel_tau_min, barrel_tau_max;
     uint32_t slice;
     uint32_t layer;
     bool is_barrel;
@@ -27,8 +29,10 @@ struct Middle {
 struct Window {
     // Bounds on z in a barrel, on r on a disc.
     float low, high;
-    // How far from the middle hit in azimuth, in turns. Negative if nowhere.
+    // How far from the middle hit in azimuth, in turns.
     float reach;
+    // Whether it covers radii below and above the middle hit's.
+    bool reaches_inward, reaches_outward;
 };
 
 __device__ inline float radius(float x, float y) { return sqrtf(x * x + y * y); }
@@ -48,13 +52,25 @@ __device__ inline bool is_too_wide(float width, const LayerShape& shape) {
     return !shape.is_barrel && width > DISC_WIDTH_MAX;
 }
 
+// Positions are (x, y, z, r).
+__device__ inline Middle middle(float4 at, const HitTag& tag, bool is_barrel, const Cuts& cuts) {
+    float tau_min = 0.0f, tau_max = cuts.tau_max;
+    if (cuts.has_widths) {
+        const float excess = tag.width - 0.2f;
+        if (is_barrel) tau_min = 6.7f * excess;
+        tau_max =
+            fminf(tau_max, is_barrel ? 1.6f + 0.15f / (tag.width + 0.2f) + 6.1f * excess : 100.0f);
+    }
+    return {at.x, at.y, at.z, at.w, tag.phi, tau_min, tau_max, tag.slice, tag.layer, is_barrel};
+}
+
 __device__ inline Window window(const Middle& m, const EventLayer& layer, const LayerShape& shape,
                                 const Cuts& cuts) {
     const float z_low = cuts.z_min - 3.0f;
     const float z_high = cuts.z_max + 3.0f;
     float r_low = layer.r_min;
     float r_high = layer.r_max;
-    Window w = {0.0f, 0.0f, -1.0f};
+    Window w = {};
     if (shape.is_barrel) {
         if (fabsf(shape.reference - m.r) > cuts.dr_max) return w;
         const float ratio = shape.reference / m.r;
@@ -84,23 +100,18 @@ __device__ inline Window window(const Middle& m, const EventLayer& layer, const 
         w.reach = fminf(w.reach, dr * sqrtf(cuts.bend_forward / room) * (1.01f / TWO_PI));
     }
     w.reach += 1.0e-5f;
+    w.reaches_inward = r_low < m.r;
+    w.reaches_outward = r_high > m.r;
     return w;
 }
 
-// The bounds on |tau| for partners in a barrel or on a disc.
-__device__ inline float2 tau_bounds(const Middle& m, bool in_barrel, const Cuts& cuts) {
-    if (!cuts.has_widths || !in_barrel) return make_float2(0.0f, cuts.tau_max);
-    if (!m.is_barrel) return make_float2(0.0f, fminf(cuts.tau_max, 100.0f));
-    const float excess = m.width - 0.2f;
-    const float high = 1.6f + 0.15f / (m.width + 0.2f) + 6.1f * excess;
-    return make_float2(6.7f * excess, fminf(cuts.tau_max, high));
-}
-
-// Every doublet cut but the length ceiling. `s` is (x, y, z, r).
-__device__ inline bool is_compatible(const Middle& m, float4 s, uint32_t slice, bool in_barrel,
-                                     float low, float high, float2 tau_range, const Cuts& cuts) {
+// The doublet cuts that every candidate meets.
+__device__ inline bool is_compatible(const Middle& m, float4 s, bool in_barrel, float low,
+                                     float high, const Cuts& cuts) {
+    const float tau_min = in_barrel ? m.barrel_tau_min : 0.0f;
+    const float tau_max = in_barrel ? m.barrel_tau_max : cuts.tau_max;
     const float along = in_barrel ? s.z : s.w;
-    const uint32_t apart = max(slice, m.slice) - min(slice, m.slice);
+
     const float dx = s.x - m.x, dy = s.y - m.y, dz = s.z - m.z, dr = s.w - m.r;
     const float tau = dz / dr;
     const float steepness = fabsf(tau);
@@ -108,13 +119,17 @@ __device__ inline bool is_compatible(const Middle& m, float4 s, uint32_t slice, 
     const float cross = dy * m.x - dx * m.y;
     const float radii = m.r * s.w;
     const float bend = steepness < 4.0f ? cuts.bend_central : cuts.bend_forward;
-    return (along >= low) & (along <= high) & ((apart <= 1) | (apart == cuts.slices - 1)) &
-           (dr * dr + dz * dz >= cuts.length_min * cuts.length_min) & (steepness >= tau_range.x) &
-           (steepness <= tau_range.y) & (z0 >= cuts.z_min) & (z0 <= cuts.z_max) &
+    return (along >= low) & (along <= high) &
+           (dr * dr + dz * dz >= cuts.length_min * cuts.length_min) & (steepness >= tau_min) &
+           (steepness <= tau_max) & (z0 >= cuts.z_min) & (z0 <= cuts.z_max) &
            (cross * cross <= bend * (dx * dx + dy * dy) * (radii * radii));
 }
 
-__device__ inline bool is_short_enough(float dr, float dz) {
+// The doublet cuts that remain: adjacent slices, and the ceiling on the length.
+__device__ inline bool is_near_enough(const Middle& m, float4 s, uint32_t slice, const Cuts& cuts) {
+    const uint32_t apart = max(slice, m.slice) - min(slice, m.slice);
+    if (apart > 1 && apart != cuts.slices - 1) return false;
+    const float dr = s.w - m.r, dz = s.z - m.z;
     const float length = sqrtf(dr * dr + dz * dz);
     if (length <= 177.363f) return true;
     const float eta = hep::asinh(fabsf(dz / dr));
@@ -176,7 +191,7 @@ __device__ inline bool agree(float inverse_pt, float other) {
 }
 
 __device__ inline bool on_same_layer(const Doublet& a, const Doublet& b) {
-    return (a.partner & 1) == (b.partner & 1) && fabsf(a.depth - b.depth) < 20.0f;
+    return (a.partner & 1) == (b.partner & 1) && fabsf(a.depth - b.depth) < LAYER_DEPTH;
 }
 
 __device__ inline bool is_better(const Seed& a, const Seed& b) {

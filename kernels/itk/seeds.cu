@@ -1,4 +1,5 @@
 // The second confirmation, and the packing of the seeds that remain.
+#include "common/scan.cuh"
 #include "itk/geometry.cuh"
 
 namespace {
@@ -22,11 +23,11 @@ __device__ inline uint32_t supports(const Seed& other, const Seed& seed) {
 // Writes:   heads[hit], the first slot of a chain; next[slot], for each used slot.
 // Assumes:  heads is all NO_INDEX.
 // CPU twin: cpu::confirm.
-extern "C" __global__ void __launch_bounds__(256)
+extern "C" __global__ void __launch_bounds__(HIT_BLOCK)
     itk_chain_seeds(const Seed* __restrict__ slots, const uint32_t* __restrict__ seed_counts,
                     uint32_t* __restrict__ heads, uint32_t* __restrict__ next,
                     uint32_t seeds_per_middle, uint32_t n) {
-    const uint32_t hit = blockIdx.x * blockDim.x + threadIdx.x;
+    const uint32_t hit = hep::global_thread();
     if (hit >= n) return;
     for (uint32_t i = 0; i < seed_counts[hit]; ++i) {
         const uint32_t slot = hit * seeds_per_middle + i;
@@ -41,13 +42,13 @@ extern "C" __global__ void __launch_bounds__(256)
 // Writes:   kept_counts[n], and that many kept_slots of each hit, in their old order.
 // Assumes:  itk_chain_seeds has run.
 // CPU twin: cpu::confirm.
-extern "C" __global__ void __launch_bounds__(256)
+extern "C" __global__ void __launch_bounds__(HIT_BLOCK)
     itk_confirm_seeds(const SpacePoint* __restrict__ points, const EventLayer* __restrict__ layers,
                       const LayerShape* __restrict__ shapes, const Seed* __restrict__ slots,
                       const uint32_t* __restrict__ seed_counts, const uint32_t* __restrict__ heads,
                       const uint32_t* __restrict__ next, Seed* __restrict__ kept_slots,
                       uint32_t* __restrict__ kept_counts, uint32_t seeds_per_middle, uint32_t n) {
-    const uint32_t middle = blockIdx.x * blockDim.x + threadIdx.x;
+    const uint32_t middle = hep::global_thread();
     if (middle >= n) return;
     uint32_t kept = 0;
     for (uint32_t i = 0; i < seed_counts[middle]; ++i) {
@@ -73,17 +74,20 @@ extern "C" __global__ void __launch_bounds__(256)
 // Lists the seeds by middle hit, without gaps.
 //
 // Launch:   one thread per middle hit.
-// Reads:    seed_counts[n], seed_starts[n], the used slots.
-// Writes:   totals->seeds, and that many seeds.
-// Assumes:  seed_starts is the exclusive scan of seed_counts; n > 0.
-// CPU twin: the concatenation in cpu::Workspace::run.
-extern "C" __global__ void __launch_bounds__(256)
+// Reads:    seed_counts[n], the used slots; scan_state[1 + blocks].
+// Writes:   totals->seeds, and that many seeds; scan_state.
+// Assumes:  scan_state is zero.
+// CPU twin: the concatenation in cpu::Workspace::search.
+extern "C" __global__ void __launch_bounds__(HIT_BLOCK)
     itk_pack_seeds(const Seed* __restrict__ slots, const uint32_t* __restrict__ seed_counts,
-                   const uint32_t* __restrict__ seed_starts, Seed* __restrict__ seeds,
-                   Totals* __restrict__ totals, uint32_t seeds_per_middle, uint32_t n) {
-    const uint32_t hit = blockIdx.x * blockDim.x + threadIdx.x;
-    if (hit >= n) return;
-    const uint32_t start = seed_starts[hit], count = seed_counts[hit];
+                   uint64_t* scan_state, Seed* __restrict__ seeds, Totals* __restrict__ totals,
+                   uint32_t seeds_per_middle, uint32_t n) {
+    const uint32_t tile = hep::take_tile(scan_state);
+    const uint32_t hit = tile * HIT_BLOCK + threadIdx.x;
+    const uint32_t count = hit < n ? seed_counts[hit] : 0;
+    uint32_t tile_total;
+    uint32_t start = hep::block_exclusive_sum(count, tile_total);
+    start += uint32_t(hep::sum_of_earlier_tiles(scan_state, tile, tile_total));
     for (uint32_t i = 0; i < count; ++i) seeds[start + i] = slots[hit * seeds_per_middle + i];
     if (hit == n - 1) totals->seeds = start + count;
 }

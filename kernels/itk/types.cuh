@@ -3,6 +3,8 @@
 
 #include "common/base.cuh"
 
+// The block size of the kernels that give each hit a thread.
+HEP_SHARED constexpr uint32_t HIT_BLOCK = 256;
 // Marks a hit that lies in no cell, and the end of a list.
 HEP_SHARED constexpr uint32_t NO_INDEX = 0xFFFFFFFF;
 // An event in which one middle hit has more doublets than this is refused.
@@ -17,6 +19,16 @@ HEP_SHARED struct SpacePoint {
     float width;
     // Index of its `EventLayer`.
     uint32_t layer;
+};
+
+// What a sorted hit has besides its position.
+HEP_SHARED struct alignas(16) HitTag {
+    // Index of its `SpacePoint`.
+    uint32_t hit;
+    uint16_t slice;
+    uint16_t layer;
+    float phi;
+    float width;
 };
 
 // A layer of the detector model.
@@ -84,11 +96,12 @@ HEP_SHARED struct Doublet {
     uint32_t partner;
 };
 
-// An outer doublet that fits the inner doublet in hand.
+// An inner and an outer doublet that fit a circle, by their places in the middle hit's lists.
 HEP_SHARED struct Triplet {
     float inverse_pt;
     float quality;
-    uint32_t outer_doublet;
+    uint16_t inner;
+    uint16_t outer;
 };
 
 // Sums over an event; zero before the first kernel.

@@ -7,10 +7,12 @@ use std::f32::consts::{PI, TAU};
 
 use gpu_core::math;
 
-use crate::kernels::{Cuts, Doublet, EventLayer, LayerShape, Seed};
+use crate::kernels::{Cuts, Doublet, EventLayer, HitTag, LayerShape, Seed};
 
 const UNBOUNDED: f32 = 3.0e38;
 const DISC_WIDTH_MAX: f32 = 0.2;
+/// Hits closer than this across their layers, in mm, count as on one layer.
+const LAYER_DEPTH: f32 = 20.0;
 /// Squared resolutions of a hit in mm², across its layer and along it.
 const VARIANCE_ACROSS: f32 = 1.0e-4;
 const VARIANCE_ALONG: f32 = 4.0e-4;
@@ -26,20 +28,25 @@ pub(crate) struct Position {
 pub(crate) struct Middle {
     pub at: Position,
     pub phi: f32,
-    pub width: f32,
-    pub slice: u32,
-    pub is_barrel: bool,
+    /// The bounds on |τ| for partners in a barrel.
+    barrel_tau: (f32, f32),
+    slice: u32,
+    pub layer: u32,
+    is_barrel: bool,
 }
 
 /// Where on one layer the partners of a middle hit can be.
+#[derive(Clone, Copy)]
 pub(crate) struct Window {
     pub in_barrel: bool,
     /// Bounds on z in a barrel, on r on a disc.
     low: f32,
     high: f32,
-    tau_range: (f32, f32),
     /// How far from the middle hit in azimuth, in turns.
     pub reach: f32,
+    /// Whether it covers radii below and above the middle hit's.
+    pub reaches_inward: bool,
+    pub reaches_outward: bool,
 }
 
 /// A circle through an inner, a middle and an outer hit.
@@ -75,6 +82,29 @@ pub(crate) fn cell_of(phi: f32, layer: &EventLayer) -> u32 {
 #[inline(always)]
 pub(crate) fn is_too_wide(width: f32, shape: &LayerShape) -> bool {
     shape.is_barrel == 0 && width > DISC_WIDTH_MAX
+}
+
+/// A track that crosses a barrel sensor at a slant leaves a long cluster, so the width bounds τ.
+#[inline(always)]
+pub(crate) fn middle(at: Position, tag: &HitTag, is_barrel: bool, cuts: &Cuts) -> Middle {
+    let excess = tag.width - 0.2;
+    let barrel_tau = match (cuts.has_widths != 0, is_barrel) {
+        (false, _) => (0.0, cuts.tau_max),
+        (true, false) => (0.0, cuts.tau_max.min(100.0)),
+        (true, true) => (
+            6.7 * excess,
+            cuts.tau_max
+                .min(1.6 + 0.15 / (tag.width + 0.2) + 6.1 * excess),
+        ),
+    };
+    Middle {
+        at,
+        phi: tag.phi,
+        barrel_tau,
+        slice: tag.slice.into(),
+        layer: tag.layer.into(),
+        is_barrel,
+    }
 }
 
 /// Projects the luminous region through the middle hit onto a layer.
@@ -119,44 +149,26 @@ pub(crate) fn window(
     if cuts.slices >= 8 && room > 0.25 {
         reach = reach.min(dr * (cuts.bend_forward / room).sqrt() * (1.01 / TAU));
     }
-    let tau_range = tau_bounds(m, in_barrel, cuts);
     Some(Window {
         in_barrel,
         low,
         high,
-        tau_range,
         reach: reach + 1.0e-5,
+        reaches_inward: r_low < r,
+        reaches_outward: r_high > r,
     })
 }
 
-/// The bounds on |τ|. A track that crosses a barrel sensor at a slant leaves a long cluster.
+/// The doublet cuts that every candidate meets. Hits at one radius fail, since τ is then not finite.
 #[inline(always)]
-fn tau_bounds(m: &Middle, in_barrel: bool, cuts: &Cuts) -> (f32, f32) {
-    if cuts.has_widths == 0 || !in_barrel {
-        return (0.0, cuts.tau_max);
-    }
-    if !m.is_barrel {
-        return (0.0, cuts.tau_max.min(100.0));
-    }
-    let excess = m.width - 0.2;
-    (
-        6.7 * excess,
-        cuts.tau_max
-            .min(1.6 + 0.15 / (m.width + 0.2) + 6.1 * excess),
-    )
-}
-
-/// Every doublet cut but the length ceiling. Hits at one radius fail, since τ is then not finite.
-#[inline(always)]
-pub(crate) fn is_compatible(
-    m: &Middle,
-    s: Position,
-    slice: u32,
-    window: &Window,
-    cuts: &Cuts,
-) -> bool {
+pub(crate) fn is_compatible(m: &Middle, s: Position, window: &Window, cuts: &Cuts) -> bool {
+    let (tau_min, tau_max) = if window.in_barrel {
+        m.barrel_tau
+    } else {
+        (0.0, cuts.tau_max)
+    };
     let along = if window.in_barrel { s.z } else { s.r };
-    let apart = slice.abs_diff(m.slice);
+
     let (dx, dy, dz, dr) = (s.x - m.at.x, s.y - m.at.y, s.z - m.at.z, s.r - m.at.r);
     let tau = dz / dr;
     let steepness = tau.abs();
@@ -170,17 +182,22 @@ pub(crate) fn is_compatible(
     };
     (along >= window.low)
         & (along <= window.high)
-        & ((apart <= 1) | (apart == cuts.slices - 1))
         & (dr * dr + dz * dz >= cuts.length_min * cuts.length_min)
-        & (steepness >= window.tau_range.0)
-        & (steepness <= window.tau_range.1)
+        & (steepness >= tau_min)
+        & (steepness <= tau_max)
         & (z0 >= cuts.z_min)
         & (z0 <= cuts.z_max)
         & (cross * cross <= bend * (dx * dx + dy * dy) * (radii * radii))
 }
 
+/// The doublet cuts that remain: adjacent slices, and the ceiling on the length.
 #[inline(always)]
-pub(crate) fn is_short_enough(dr: f32, dz: f32) -> bool {
+pub(crate) fn is_near_enough(m: &Middle, s: Position, slice: u32, cuts: &Cuts) -> bool {
+    let apart = slice.abs_diff(m.slice);
+    if apart > 1 && apart != cuts.slices - 1 {
+        return false;
+    }
+    let (dr, dz) = (s.r - m.at.r, s.z - m.at.z);
     let length = (dr * dr + dz * dz).sqrt();
     // The ceiling is lowest at η = 0.
     if length <= 177.363 {
@@ -274,7 +291,18 @@ pub(crate) fn agree(inverse_pt: f32, other: f32) -> bool {
 
 #[inline(always)]
 pub(crate) fn on_same_layer(a: &Doublet, b: &Doublet) -> bool {
-    a.partner & 1 == b.partner & 1 && (a.depth - b.depth).abs() < 20.0
+    a.partner & 1 == b.partner & 1 && (a.depth - b.depth).abs() < LAYER_DEPTH
+}
+
+/// Whether any two of the doublets are on different layers, as a confirmation needs.
+#[inline(always)]
+pub(crate) fn span_layers<'a>(doublets: impl Iterator<Item = &'a Doublet>) -> bool {
+    let (mut least, mut most, mut kinds) = (UNBOUNDED, -UNBOUNDED, 0);
+    for doublet in doublets {
+        (least, most) = (least.min(doublet.depth), most.max(doublet.depth));
+        kinds |= 1 << (doublet.partner & 1);
+    }
+    kinds == 0b11 || most - least >= LAYER_DEPTH
 }
 
 #[inline(always)]

@@ -2,13 +2,14 @@
 
 use std::ops::Range;
 
+use bytemuck::Zeroable;
 use gpu_core::math;
 use rayon::prelude::*;
 
-use super::LANES;
+use super::lanes::LANES;
 use crate::geometry::{self, Position};
 use crate::job::Plan;
-use crate::kernels::{EventLayer, LayerShape, NO_INDEX, SpacePoint};
+use crate::kernels::{EventLayer, HitTag, LayerShape, NO_INDEX, SpacePoint};
 
 /// Columns of the sorted hits, padded so that a whole vector can be read from any hit on.
 #[derive(Default)]
@@ -20,8 +21,7 @@ pub(super) struct Cells {
     pub y: Vec<f32>,
     pub z: Vec<f32>,
     pub r: Vec<f32>,
-    pub slice: Vec<u32>,
-    pub hit: Vec<u32>,
+    pub tags: Vec<HitTag>,
 }
 
 impl Cells {
@@ -64,23 +64,29 @@ impl Cells {
         for column in [&mut self.x, &mut self.y, &mut self.z, &mut self.r] {
             column.resize(len + LANES, 0.0);
         }
-        self.slice.resize(len + LANES, 0);
-        self.hit.resize(len, 0);
+        self.tags.resize(len, HitTag::zeroed());
         // Each cell fills from its end, which leaves `starts` at its start.
         for (hit, &(phi, cell)) in kept() {
             self.starts[cell as usize] -= 1;
             let place = self.starts[cell as usize] as usize;
-            let SpacePoint { x, y, z, .. } = points[hit];
+            let SpacePoint {
+                x,
+                y,
+                z,
+                width,
+                layer,
+            } = points[hit];
             (self.x[place], self.y[place], self.z[place]) = (x, y, z);
             self.r[place] = geometry::radius(x, y);
-            self.slice[place] = geometry::slice_of(phi, &plan.cuts);
-            self.hit[place] = hit as u32;
+            let slice = geometry::slice_of(phi, &plan.cuts) as u16;
+            self.tags[place] = HitTag {
+                hit: hit as u32,
+                slice,
+                layer: layer as u16,
+                phi,
+                width,
+            };
         }
-    }
-
-    #[inline(always)]
-    pub fn phi(&self, hit: u32) -> f32 {
-        self.tickets[hit as usize].0
     }
 
     #[inline(always)]

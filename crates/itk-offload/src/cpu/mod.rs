@@ -2,28 +2,35 @@
 
 mod cells;
 mod confirm;
-mod search;
+mod doublets;
+mod lanes;
+mod triplets;
 
 use bytemuck::Zeroable;
 use fearless_simd::{Level, dispatch};
 use rayon::prelude::*;
 
 use self::cells::Cells;
-use self::search::{Searcher, SortedHits};
+use self::triplets::{Found, Searcher};
 use crate::error::Result;
 use crate::job::{Job, Plan};
 use crate::kernels::{LayerShape, Seed, Totals};
 use crate::seeds::Seeds;
 
-/// Candidates tested at once.
-const LANES: usize = 16;
 const HITS_PER_TASK: usize = 256;
+
+/// The sorted event.
+struct SortedHits<'a> {
+    cells: &'a Cells,
+    plan: &'a Plan,
+    shapes: &'a [LayerShape],
+}
 
 /// The memory that one event after another reuses.
 #[derive(Default)]
 pub(crate) struct Workspace {
     cells: Cells,
-    searchers: Vec<Searcher>,
+    tasks: Vec<Found>,
     seeds: Vec<Seed>,
 }
 
@@ -44,33 +51,32 @@ impl Workspace {
 
     fn search(&mut self, job: &Job, plan: &Plan, shapes: &[LayerShape]) -> Result<Totals> {
         let hits = SortedHits {
-            points: &job.points,
             cells: &self.cells,
             plan,
             shapes,
         };
-        let len = self.cells.hit.len();
+        let len = self.cells.tags.len();
         let level = Level::new();
-        self.searchers
-            .resize_with(len.div_ceil(HITS_PER_TASK), Searcher::default);
-        self.searchers
-            .par_iter_mut()
-            .enumerate()
-            .try_for_each(|(task, searcher)| {
+        self.tasks
+            .resize_with(len.div_ceil(HITS_PER_TASK), Found::default);
+        self.tasks.par_iter_mut().enumerate().try_for_each_init(
+            Searcher::default,
+            |searcher, (task, found)| {
                 let places = task * HITS_PER_TASK..len.min((task + 1) * HITS_PER_TASK);
-                dispatch!(level, _ => searcher.search(&hits, places))
-            })?;
+                dispatch!(level, _ => searcher.search(&hits, places, found))
+            },
+        )?;
 
         let mut totals = Totals {
             wide_hits: (job.points.len() - len) as u32,
             ..Totals::zeroed()
         };
         self.seeds.clear();
-        for searcher in &self.searchers {
-            self.seeds.extend_from_slice(&searcher.seeds);
-            totals.middle_hits += searcher.middle_hits;
-            totals.inner_doublets += searcher.inner_doublets;
-            totals.outer_doublets += searcher.outer_doublets;
+        for found in &self.tasks {
+            self.seeds.extend_from_slice(&found.seeds);
+            totals.middle_hits += found.middle_hits;
+            totals.inner_doublets += found.inner_doublets;
+            totals.outer_doublets += found.outer_doublets;
         }
         // Stable, so that the seeds of a middle hit stay best first.
         self.seeds.sort_by_key(|seed| seed.middle);

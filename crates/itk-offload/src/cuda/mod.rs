@@ -72,8 +72,12 @@ struct Event<'a> {
 }
 
 impl Event<'_> {
+    fn hits(&self) -> usize {
+        self.job.points.len()
+    }
+
     fn most_seeds(&self) -> usize {
-        self.job.points.len() * self.plan.cuts.seeds_per_middle as usize
+        self.hits() * self.plan.cuts.seeds_per_middle as usize
     }
 }
 

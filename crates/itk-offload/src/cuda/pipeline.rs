@@ -4,12 +4,12 @@ use gpu_core::{Batch, DeviceBuffer, DevicePtr, Launch, PinnedBuffer, Result, Sca
 
 use super::Event;
 use crate::kernels::{
-    Doublet, EventLayer, ItkChainSeeds, ItkConfirmSeeds, ItkCountCells, ItkFindSeeds, ItkPackSeeds,
-    ItkPlaceHits, SEED_BLOCK, SEED_BLOCKS_PER_MULTIPROCESSOR, Seed, SortedHits, SpacePoint, Totals,
-    Triplet,
+    Doublet, EventLayer, HIT_BLOCK, HitTag, ItkChainSeeds, ItkConfirmSeeds, ItkCountCells,
+    ItkFindSeeds, ItkPackSeeds, ItkPlaceHits, LayerShape, SEED_BLOCK,
+    SEED_BLOCKS_PER_MULTIPROCESSOR, Seed, SortedHits, SpacePoint, Spill, Totals, Triplet,
 };
 
-const BLOCK: u32 = 256;
+const WARP: usize = 32;
 
 /// Where the kernels find the event and leave the seeds.
 #[derive(Clone, Copy)]
@@ -20,26 +20,49 @@ pub(super) struct Ends {
 }
 
 pub(super) struct Pipeline {
+    scan: Scan,
+    memory: Memory,
+}
+
+/// Every buffer only grows, so that events like those before allocate nothing.
+struct Memory {
     totals: DeviceBuffer<Totals>,
     cell_starts: DeviceBuffer<u32>,
     tickets: DeviceBuffer<[u32; 2]>,
     positions: DeviceBuffer<[f32; 4]>,
-    tags: DeviceBuffer<[u32; 2]>,
+    tags: DeviceBuffer<HitTag>,
     spill_doublets: DeviceBuffer<Doublet>,
     spill_triplets: DeviceBuffer<Triplet>,
-    slots: DeviceBuffer<Seed>,
-    seed_counts: DeviceBuffer<u32>,
-    kept_slots: DeviceBuffer<Seed>,
-    kept_counts: DeviceBuffer<u32>,
+    found: Slots,
+    confirmed: Slots,
     heads: DeviceBuffer<u32>,
     next: DeviceBuffer<u32>,
-    starts: DeviceBuffer<u32>,
-    scans: [Scan; 2],
+    pack_state: DeviceBuffer<u64>,
+}
+
+/// Room for the most seeds of each hit, and how many it has.
+struct Slots {
+    seeds: DeviceBuffer<Seed>,
+    counts: DeviceBuffer<u32>,
+}
+
+impl Slots {
+    fn new(stream: &Stream) -> Result<Self> {
+        Ok(Self {
+            seeds: DeviceBuffer::new(0, stream)?,
+            counts: DeviceBuffer::new(0, stream)?,
+        })
+    }
+
+    fn grow(&mut self, event: &Event, stream: &Stream) -> Result<()> {
+        self.seeds.grow(event.most_seeds(), stream)?;
+        self.counts.grow(event.hits(), stream)
+    }
 }
 
 impl Pipeline {
     pub fn new(stream: &Stream) -> Result<Self> {
-        Ok(Self {
+        let memory = Memory {
             totals: DeviceBuffer::new(1, stream)?,
             cell_starts: DeviceBuffer::new(0, stream)?,
             tickets: DeviceBuffer::new(0, stream)?,
@@ -47,23 +70,31 @@ impl Pipeline {
             tags: DeviceBuffer::new(0, stream)?,
             spill_doublets: DeviceBuffer::new(0, stream)?,
             spill_triplets: DeviceBuffer::new(0, stream)?,
-            slots: DeviceBuffer::new(0, stream)?,
-            seed_counts: DeviceBuffer::new(0, stream)?,
-            kept_slots: DeviceBuffer::new(0, stream)?,
-            kept_counts: DeviceBuffer::new(0, stream)?,
+            found: Slots::new(stream)?,
+            confirmed: Slots::new(stream)?,
             heads: DeviceBuffer::new(0, stream)?,
             next: DeviceBuffer::new(0, stream)?,
-            starts: DeviceBuffer::new(0, stream)?,
-            scans: [Scan::new(stream)?, Scan::new(stream)?],
+            pack_state: DeviceBuffer::new(0, stream)?,
+        };
+        Ok(Self {
+            scan: Scan::new(stream)?,
+            memory,
         })
     }
 
     /// Tells whether the run that gave `totals` lacked memory, and if so makes room for the next.
     pub fn grow_if_short(&mut self, totals: &Totals, stream: &Stream) -> Result<bool> {
         let needed = totals.spill_needed as usize;
-        let is_short = needed > self.spill_doublets.len();
-        self.spill_triplets.grow(needed, stream)?;
-        self.spill_doublets.grow(needed, stream)?;
+        let is_short = needed > self.memory.spill_doublets.len();
+        if is_short {
+            // The doublets' length is the capacity, so they grow last in case of a failure.
+            self.memory
+                .spill_triplets
+                .grow(needed + needed / 2, stream)?;
+            self.memory
+                .spill_doublets
+                .grow(needed + needed / 2, stream)?;
+        }
         Ok(is_short)
     }
 
@@ -77,145 +108,211 @@ impl Pipeline {
         batch: &mut Batch<'a>,
         event: &Event<'a>,
         ends: Ends,
-        host_totals: &'a mut PinnedBuffer<Totals>,
+        totals: &'a mut PinnedBuffer<Totals>,
     ) -> Result<()> {
-        let (len, cells, cuts) = (event.job.points.len(), event.plan.cells, event.plan.cuts);
-        let stream = batch.stream().clone();
-        self.cell_starts.grow(cells + 1, &stream)?;
-        self.tickets.grow(len, &stream)?;
-        self.positions.grow(len, &stream)?;
-        self.tags.grow(len, &stream)?;
-        self.slots.grow(event.most_seeds(), &stream)?;
-        self.seed_counts.grow(len, &stream)?;
-        self.starts.grow(len, &stream)?;
-        let confirms = event.job.settings.second_confirmation;
-        if confirms {
-            self.kept_slots.grow(event.most_seeds(), &stream)?;
-            self.kept_counts.grow(len, &stream)?;
-            self.heads.grow(len, &stream)?;
-            self.next.grow(event.most_seeds(), &stream)?;
+        self.memory.grow(event, batch.stream())?;
+        let memory = &self.memory;
+        let mut stages = Stages {
+            shapes: batch.input(event.shapes),
+            totals: batch.output(&memory.totals),
+            memory,
+            batch,
+            event,
+            ends,
+        };
+        let hits = stages.sort(&mut self.scan)?;
+        let mut slots = stages.find_seeds(hits)?;
+        if event.job.settings.second_confirmation {
+            slots = stages.confirm(slots)?;
         }
-        let [cell_scan, seed_scan] = &mut self.scans;
-        let Ends {
+        stages.pack(slots)?;
+        batch.download(&memory.totals, totals)
+    }
+}
+
+impl Memory {
+    fn grow(&mut self, event: &Event, stream: &Stream) -> Result<()> {
+        self.cell_starts.grow(event.plan.cells + 1, stream)?;
+        self.tickets.grow(event.hits(), stream)?;
+        self.positions.grow(event.hits(), stream)?;
+        self.tags.grow(event.hits(), stream)?;
+        self.found.grow(event, stream)?;
+        if event.job.settings.second_confirmation {
+            self.confirmed.grow(event, stream)?;
+            self.heads.grow(event.hits(), stream)?;
+            self.next.grow(event.most_seeds(), stream)?;
+        }
+        self.pack_state.grow(pack_state_len(event), stream)
+    }
+}
+
+fn pack_state_len(event: &Event) -> usize {
+    1 + event.hits().div_ceil(HIT_BLOCK as usize)
+}
+
+/// One event's launches. It exists only where `memory` and `ends` are sized for that event.
+struct Stages<'a, 'b> {
+    memory: &'a Memory,
+    batch: &'b mut Batch<'a>,
+    event: &'b Event<'a>,
+    ends: Ends,
+    shapes: DevicePtr<LayerShape>,
+    totals: DevicePtr<Totals>,
+}
+
+impl<'a> Stages<'a, '_> {
+    fn per_hit(&self) -> Launch {
+        Launch::covering(self.event.hits(), HIT_BLOCK)
+    }
+
+    fn sort(&mut self, scan: &'a mut Scan) -> Result<SortedHits> {
+        let Self {
+            memory,
+            event,
+            shapes,
+            totals,
+            ends: Ends { points, layers, .. },
+            ..
+        } = *self;
+        let (n, cells) = (event.hits() as u32, event.plan.cells);
+        let cell_starts = self.batch.output(&memory.cell_starts);
+        let tickets = self.batch.output(&memory.tickets);
+        let (positions, tags) = (
+            self.batch.output(&memory.positions),
+            self.batch.output(&memory.tags),
+        );
+        let seed_counts = self.batch.output(&memory.found.counts);
+        self.batch.fill_range(&memory.totals, 0..1, 0)?;
+        self.batch
+            .fill_range(&memory.cell_starts, 0..cells + 1, 0)?;
+        let count = ItkCountCells {
             points,
             layers,
-            seeds,
-        } = ends;
-        let (n, seeds_per_middle, per_hit) = (
-            len as u32,
-            cuts.seeds_per_middle,
-            Launch::covering(len, BLOCK),
+            shapes,
+            cell_counts: cell_starts,
+            tickets,
+            seed_counts,
+            totals,
+            n,
+        };
+        // SAFETY: the sums are zeroed, and the plan puts every hit in one of its cells.
+        unsafe { self.batch.launch(self.per_hit(), count) }?;
+        scan.exclusive_sum(self.batch, &memory.cell_starts, cells + 1)?;
+        let place = ItkPlaceHits {
+            points,
+            tickets,
+            cell_starts,
+            positions,
+            tags,
+            cuts: event.plan.cuts,
+            n,
+        };
+        // SAFETY: the summed counts of these same hits give each a place below `n`.
+        unsafe { self.batch.launch(self.per_hit(), place) }?;
+        Ok(SortedHits {
+            layers,
+            shapes,
+            cell_starts,
+            positions,
+            tags,
+            n_layers: event.plan.layers.len() as u32,
+            n_cells: cells as u32,
+        })
+    }
+
+    fn find_seeds(&mut self, hits: SortedHits) -> Result<&'a Slots> {
+        let Self {
+            memory,
+            event,
+            totals,
+            ..
+        } = *self;
+        let find = ItkFindSeeds {
+            hits,
+            cuts: event.plan.cuts,
+            spill: Spill {
+                doublets: self.batch.output(&memory.spill_doublets),
+                triplets: self.batch.output(&memory.spill_triplets),
+                capacity: memory.spill_doublets.len() as u64,
+            },
+            slots: self.batch.output(&memory.found.seeds),
+            seed_counts: self.batch.output(&memory.found.counts),
+            totals,
+        };
+        let resident = self.batch.stream().device().multiprocessors()
+            * SEED_BLOCKS_PER_MULTIPROCESSOR
+            * SEED_BLOCK;
+        let shape = Launch::covering((event.hits() * WARP).min(resident as usize), SEED_BLOCK);
+        // SAFETY: the sort zeroed the counts, and the settings' check bounds the seeds per hit.
+        unsafe { self.batch.launch(shape, find) }.map(|()| &memory.found)
+    }
+
+    fn confirm(&mut self, found: &'a Slots) -> Result<&'a Slots> {
+        let Self {
+            memory,
+            event,
+            shapes,
+            ends: Ends { points, layers, .. },
+            ..
+        } = *self;
+        let (n, seeds_per_middle) = (event.hits() as u32, event.plan.cuts.seeds_per_middle);
+        let (slots, seed_counts) = (
+            self.batch.input(&found.seeds),
+            self.batch.input(&found.counts),
         );
-        let (shapes, totals) = (batch.input(event.shapes), batch.output(&self.totals));
-        let (cell_starts, tickets) = (batch.output(&self.cell_starts), batch.output(&self.tickets));
-        let (positions, tags) = (batch.output(&self.positions), batch.output(&self.tags));
-        let (mut slots, mut seed_counts) =
-            (batch.output(&self.slots), batch.output(&self.seed_counts));
-        batch.fill_range(&self.totals, 0..1, 0)?;
-        batch.fill_range(&self.cell_starts, 0..cells + 1, 0)?;
-        // SAFETY: every buffer was sized above, and the kernels run in the order that they assume.
-        unsafe {
-            batch.launch(
-                per_hit,
-                ItkCountCells {
-                    points,
-                    layers,
-                    shapes,
-                    cell_counts: cell_starts,
-                    tickets,
-                    seed_counts,
-                    totals,
-                    n,
-                },
-            )?;
-            cell_scan.exclusive_sum(batch, &self.cell_starts, cells + 1)?;
-            batch.launch(
-                per_hit,
-                ItkPlaceHits {
-                    points,
-                    tickets,
-                    cell_starts,
-                    positions,
-                    tags,
-                    cuts,
-                    n,
-                },
-            )?;
-            let hits = SortedHits {
-                points,
-                layers,
-                shapes,
-                cell_starts,
-                positions,
-                tags,
-                n_layers: event.plan.layers.len() as u32,
-                n_cells: cells as u32,
-            };
-            let find = ItkFindSeeds {
-                hits,
-                cuts,
-                spill_doublets: batch.output(&self.spill_doublets),
-                spill_triplets: batch.output(&self.spill_triplets),
-                spill_capacity: self.spill_doublets.len() as u32,
-                slots,
-                seed_counts,
-                totals,
-            };
-            let blocks = stream.device().multiprocessors() * SEED_BLOCKS_PER_MULTIPROCESSOR;
-            batch.launch(Launch::blocks(blocks as usize, SEED_BLOCK), find)?;
-            let mut counts = &self.seed_counts;
-            if confirms {
-                let (heads, next) = (batch.output(&self.heads), batch.output(&self.next));
-                let (kept_slots, kept_counts) = (
-                    batch.output(&self.kept_slots),
-                    batch.output(&self.kept_counts),
-                );
-                batch.fill_range(&self.heads, 0..len, 0xff)?;
-                batch.launch(
-                    per_hit,
-                    ItkChainSeeds {
-                        slots,
-                        seed_counts,
-                        heads,
-                        next,
-                        seeds_per_middle,
-                        n,
-                    },
-                )?;
-                batch.launch(
-                    per_hit,
-                    ItkConfirmSeeds {
-                        points,
-                        layers,
-                        shapes,
-                        slots,
-                        seed_counts,
-                        heads,
-                        next,
-                        kept_slots,
-                        kept_counts,
-                        seeds_per_middle,
-                        n,
-                    },
-                )?;
-                (slots, seed_counts, counts) = (kept_slots, kept_counts, &self.kept_counts);
-            }
-            batch.copy_range(counts, 0..len, &self.starts, 0)?;
-            seed_scan.exclusive_sum(batch, &self.starts, len)?;
-            let seed_starts = batch.input(&self.starts);
-            batch.launch(
-                per_hit,
-                ItkPackSeeds {
-                    slots,
-                    seed_counts,
-                    seed_starts,
-                    seeds,
-                    totals,
-                    seeds_per_middle,
-                    n,
-                },
-            )?;
-        }
-        batch.download(&self.totals, host_totals)
+        let (heads, next) = (
+            self.batch.output(&memory.heads),
+            self.batch.output(&memory.next),
+        );
+        self.batch
+            .fill_range(&memory.heads, 0..event.hits(), 0xff)?;
+        let chain = ItkChainSeeds {
+            slots,
+            seed_counts,
+            heads,
+            next,
+            seeds_per_middle,
+            n,
+        };
+        // SAFETY: the heads are NO_INDEX, and a used slot names hits below `n`.
+        unsafe { self.batch.launch(self.per_hit(), chain) }?;
+        let confirm = ItkConfirmSeeds {
+            points,
+            layers,
+            shapes,
+            slots,
+            seed_counts,
+            heads,
+            next,
+            kept_slots: self.batch.output(&memory.confirmed.seeds),
+            kept_counts: self.batch.output(&memory.confirmed.counts),
+            seeds_per_middle,
+            n,
+        };
+        // SAFETY: the chains are complete, and name only used slots.
+        unsafe { self.batch.launch(self.per_hit(), confirm) }.map(|()| &memory.confirmed)
+    }
+
+    fn pack(&mut self, slots: &'a Slots) -> Result<()> {
+        let Self {
+            memory,
+            event,
+            totals,
+            ends,
+            ..
+        } = *self;
+        self.batch
+            .fill_range(&memory.pack_state, 0..pack_state_len(event), 0)?;
+        let pack = ItkPackSeeds {
+            slots: self.batch.input(&slots.seeds),
+            seed_counts: self.batch.input(&slots.counts),
+            scan_state: self.batch.output(&memory.pack_state),
+            seeds: ends.seeds,
+            totals,
+            seeds_per_middle: event.plan.cuts.seeds_per_middle,
+            n: event.hits() as u32,
+        };
+        // SAFETY: the state is zeroed, and there is room for every slot to be used.
+        unsafe { self.batch.launch(self.per_hit(), pack) }
     }
 }

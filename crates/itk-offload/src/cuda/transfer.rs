@@ -1,8 +1,6 @@
 //! The two ways between host and GPU.
 
-use gpu_core::{
-    DeviceBuffer, Element, Graph, HostBuffer, ManagedBuffer, PinnedBuffer, Result, Stream,
-};
+use gpu_core::{DeviceBuffer, Element, Graph, HostBuffer, PinnedBuffer, Result, Stream};
 
 use super::Event;
 use super::pipeline::{Ends, Pipeline};
@@ -76,9 +74,15 @@ impl Route for Copies {
     }
 
     fn stage(&mut self, event: &Event, stream: &Stream) -> Result<()> {
-        self.points.grow(event.job.points.len(), stream)?;
+        self.points.grow(event.hits(), stream)?;
         self.layers.grow(event.plan.layers.len(), stream)?;
-        self.seeds.grow(event.most_seeds(), stream)?;
+        if event.most_seeds() > self.seeds.len() {
+            self.seeds.grow(event.most_seeds(), stream)?;
+            // The download reaches past the last seed, and must not read uninitialised memory.
+            let mut batch = stream.batch();
+            batch.fill_range(&self.seeds, 0..self.seeds.len(), 0)?;
+            batch.submit()?;
+        }
         self.expected_seeds = self.expected_seeds.min(event.most_seeds());
         self.host.seeds.grow(self.expected_seeds, stream)?;
         self.host.stage(event, stream)
@@ -88,7 +92,7 @@ impl Route for Copies {
         let host = &mut self.host;
         let mut batch = stream.batch();
         batch.upload_range(&host.layers, 0..event.plan.layers.len(), &self.layers, 0)?;
-        batch.upload_range(&host.points, 0..event.job.points.len(), &self.points, 0)?;
+        batch.upload_range(&host.points, 0..event.hits(), &self.points, 0)?;
         let ends = Ends {
             points: batch.input(&self.points),
             layers: batch.input(&self.layers),
@@ -126,8 +130,8 @@ impl Route for Managed {
         host.seeds.grow(event.most_seeds(), stream)?;
         host.stage(event, stream)?;
         host.layers.prefetch(0..event.plan.layers.len(), stream)?;
-        host.points.prefetch(0..event.job.points.len(), stream)?;
-        ManagedBuffer::prefetch(&host.seeds, 0..event.most_seeds(), stream)
+        host.points.prefetch(0..event.hits(), stream)?;
+        host.seeds.prefetch(0..event.most_seeds(), stream)
     }
 
     fn run(&mut self, event: &Event, pipeline: &mut Pipeline, stream: &Stream) -> Result<Totals> {
