@@ -1,4 +1,4 @@
-// The monolith as the device holds it, and the value of one response.
+// The monolith as the device holds it, and the weights of its responses and events.
 //
 // Events form tiles of 1024 and groups of 32. A run is the responses of a tile's events to one
 // dial. Its rows lie by segment, then by event, so that a step reads one stretch of each run.
@@ -11,6 +11,11 @@
 HEP_SHARED constexpr uint32_t GROUP_EVENTS = 32;
 // A tile has 2 to this power events.
 HEP_SHARED constexpr uint32_t TILE_BITS = 10;
+// Parts that a warp locates at a time, and rows that a thread requests before it uses the first.
+constexpr uint32_t PARTS_PER_ROUND = 64;
+constexpr uint32_t ROWS_IN_FLIGHT = 8;
+static_assert(PARTS_PER_ROUND % ROWS_IN_FLIGHT == 0 && PARTS_PER_ROUND % GROUP_EVENTS == 0,
+              "a round must stay within a warp's fetches");
 
 // Where a dial stands in this step.
 HEP_SHARED struct alignas(8) Step {
@@ -70,10 +75,55 @@ __device__ inline Fetch locate(const MonolithView& monolith, Part part, RunEntry
 __device__ inline float4 row_of_lane(const Fetch& fetch, uint32_t lane) {
     const uint32_t bit = 1u << lane;
     float4 row = make_float4(1.0f, 0.0f, 0.0f, 0.0f);
-    if (fetch.mask & bit) row = __ldg(fetch.rows + __popc(fetch.mask & (bit - 1)));
+    // Read once, so it should not push what is read at every step out of the cache.
+    if (fetch.mask & bit) row = __ldcs(fetch.rows + __popc(fetch.mask & (bit - 1)));
     return row;
 }
 
 __device__ inline float cubic(float4 row, float offset) {
     return fmaf(fmaf(fmaf(row.w, offset, row.z), offset, row.y), offset, row.x);
+}
+
+// The product of an event's responses. The lanes of a warp first locate its parts side by side, so
+// that the chain of look-ups is paid once, and then stream those parts' rows.
+//
+// A whole warp calls it, for the events of one group whose first exists. `fetches` is that warp's
+// own shared memory, of PARTS_PER_ROUND elements.
+__device__ inline float event_weight(const MonolithView& monolith, const Step* __restrict__ steps,
+                                     uint32_t event, Fetch* fetches) {
+    const uint32_t lane = event % GROUP_EVENTS;
+    const uint64_t start = monolith.group_starts[event / GROUP_EVENTS];
+    const uint32_t n_parts = monolith.group_starts[event / GROUP_EVENTS + 1] - start;
+    const RunEntry* runs = runs_of_tile(monolith, event);
+    float weight = 1.0f;
+    for (uint32_t done = 0; done < n_parts; done += PARTS_PER_ROUND) {
+#pragma unroll
+        for (uint32_t first = 0; first < PARTS_PER_ROUND; first += GROUP_EVENTS) {
+            Fetch own = {nullptr, 0, 0.0f};
+            if (done + first + lane < n_parts) {
+                const Part part = monolith.parts[start + done + first + lane];
+                const RunEntry run = runs[part.place >> TILE_BITS];
+                own = locate(monolith, part, run, steps[run.dial]);
+            }
+            fetches[first + lane] = own;
+        }
+        __syncwarp();
+        const uint32_t n_fetches = min(n_parts - done, PARTS_PER_ROUND);
+#pragma unroll 1
+        for (uint32_t first = 0; first < n_fetches; first += ROWS_IN_FLIGHT) {
+            float4 rows[ROWS_IN_FLIGHT];
+#pragma unroll
+            for (uint32_t i = 0; i < ROWS_IN_FLIGHT; ++i) {
+                rows[i] = row_of_lane(fetches[first + i], lane);
+            }
+            // Reading the offsets only now keeps them out of registers while the rows travel.
+            const volatile Fetch* arrived = fetches + first;
+#pragma unroll
+            for (uint32_t i = 0; i < ROWS_IN_FLIGHT; ++i) {
+                weight *= cubic(rows[i], arrived[i].offset);
+            }
+        }
+        __syncwarp();
+    }
+    return weight;
 }

@@ -3,55 +3,21 @@
 
 // Threads in a block of either kernel.
 HEP_SHARED constexpr uint32_t BLOCK = 256;
-// Rows that a thread requests before it uses the first.
-constexpr uint32_t ROWS_IN_FLIGHT = 8;
-static_assert(GROUP_EVENTS % ROWS_IN_FLIGHT == 0, "a round must not read past a warp's fetches");
 
-// Multiplies each event's responses. The lanes of a warp first locate 32 of its parts side by
-// side, so that the chain of look-ups is paid once, and then stream those parts' rows.
+// Multiplies each event's responses.
 //
 // Launch:   one thread per event, blocks of BLOCK.
 // Reads:    monolith, steps[n_dials].
 // Writes:   weights[n_events], every element.
 // Assumes:  each step's segment is one of its dial's.
 // CPU twin: cpu::total_weights, bit for bit.
-extern "C" __global__ void __launch_bounds__(BLOCK)
+extern "C" __global__ void __launch_bounds__(BLOCK, 4)
     splines_total_weights(MonolithView monolith, const Step* __restrict__ steps,
                           float* __restrict__ weights) {
-    __shared__ Fetch block_fetches[BLOCK];
-    const uint32_t event = blockIdx.x * BLOCK + threadIdx.x;
-    const uint32_t lane = threadIdx.x % GROUP_EVENTS;
-    if (event - lane >= monolith.n_events) return;
-    Fetch* fetches = block_fetches + (threadIdx.x - lane);
-    const RunEntry* runs = runs_of_tile(monolith, event);
-    const uint64_t start = monolith.group_starts[event / GROUP_EVENTS];
-    const uint32_t n_parts = monolith.group_starts[event / GROUP_EVENTS + 1] - start;
-
-    float weight = 1.0f;
-    for (uint32_t done = 0; done < n_parts; done += GROUP_EVENTS) {
-        Fetch own = {nullptr, 0, 0.0f};
-        if (done + lane < n_parts) {
-            const Part part = monolith.parts[start + done + lane];
-            const RunEntry run = runs[part.place >> TILE_BITS];
-            own = locate(monolith, part, run, steps[run.dial]);
-        }
-        fetches[lane] = own;
-        __syncwarp();
-        const uint32_t n_fetches = min(n_parts - done, GROUP_EVENTS);
-        for (uint32_t first = 0; first < n_fetches; first += ROWS_IN_FLIGHT) {
-            float4 rows[ROWS_IN_FLIGHT];
-            float offsets[ROWS_IN_FLIGHT];
-#pragma unroll
-            for (uint32_t i = 0; i < ROWS_IN_FLIGHT; ++i) {
-                const Fetch fetch = fetches[first + i];
-                rows[i] = row_of_lane(fetch, lane);
-                offsets[i] = fetch.offset;
-            }
-#pragma unroll
-            for (uint32_t i = 0; i < ROWS_IN_FLIGHT; ++i) weight *= cubic(rows[i], offsets[i]);
-        }
-        __syncwarp();
-    }
+    __shared__ Fetch fetches[BLOCK / GROUP_EVENTS][PARTS_PER_ROUND];
+    const uint32_t event = hep::global_thread();
+    if (event - hep::lane() >= monolith.n_events) return;
+    const float weight = event_weight(monolith, steps, event, fetches[threadIdx.x / GROUP_EVENTS]);
     if (event < monolith.n_events) weights[event] = hep::canonical(weight);
 }
 
@@ -65,7 +31,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
 extern "C" __global__ void __launch_bounds__(BLOCK)
     splines_dial_weights(MonolithView monolith, const Step* __restrict__ steps,
                          float* __restrict__ table) {
-    const uint32_t event = blockIdx.x * BLOCK + threadIdx.x;
+    const uint32_t event = hep::global_thread();
     if (event >= monolith.n_events) return;
     const uint32_t lane = event % GROUP_EVENTS;
     const RunEntry* runs = runs_of_tile(monolith, event);

@@ -11,7 +11,7 @@ use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use rand_distr::StandardNormal;
 use reference::Reference;
-use spline_monolith::{Backend, Monolith, Reweighter, Settings, Simulation};
+use spline_monolith::{Backend, Monolith, Reweighter, Row, Settings, Simulation};
 
 const N_DIALS: usize = 50;
 
@@ -59,25 +59,37 @@ fn on_one_thread(criterion: &mut Criterion) {
     });
 }
 
-fn on_gpu(criterion: &mut Criterion) {
+fn on_everything(criterion: &mut Criterion) {
+    let mut next_point = points();
+    let monolith = LazyCell::new(|| sample(2_000_000));
+    let mut on_cpu = LazyCell::new(|| reweighter(&monolith, Backend::Cpu));
+    criterion.bench_function("cpu/splines/weights-2m-all-threads", |bencher| {
+        let on_cpu = &mut *on_cpu;
+        bencher.iter(|| on_cpu.run_resident(&next_point()).unwrap());
+    });
+
     let Some(device) = test_support::gpu() else {
         return;
     };
-    let mut next_point = points();
-    let mut ours = LazyCell::new(|| {
-        let monolith = sample(2_000_000);
-        let mut ours = reweighter(&monolith, Backend::Cuda(device.ordinal()));
-        let (mut on_cpu, point) = (reweighter(&monolith, Backend::Cpu), points()());
-        assert!(ours.run(&point).unwrap().values == on_cpu.run(&point).unwrap().values);
-        let row_bytes = monolith.response_counts().iter().sum::<usize>() * 6 * 16;
+    let mut on_gpu = LazyCell::new(|| {
+        let (mut on_gpu, point) = (
+            reweighter(&monolith, Backend::Cuda(device.ordinal())),
+            points()(),
+        );
+        assert!(on_gpu.run(&point).unwrap().values == on_cpu.run(&point).unwrap().values);
+        let row_bytes = monolith.response_counts().iter().sum::<usize>() * 6 * size_of::<Row>();
         assert!(device.memory_stats().live <= row_bytes + row_bytes / 5);
-        ours
+        on_gpu
     });
     criterion.bench_function("cuda/splines/weights-2m", |bencher| {
-        let ours = &mut *ours;
-        bencher.iter(|| ours.run_resident(&next_point()).unwrap());
+        let on_gpu = &mut *on_gpu;
+        bencher.iter(|| on_gpu.run_resident(&next_point()).unwrap());
+    });
+    criterion.bench_function("cuda/splines/weights-2m-host", |bencher| {
+        let on_gpu = &mut *on_gpu;
+        bencher.iter(|| black_box(on_gpu.run(&next_point()).unwrap()).values.len());
     });
 }
 
-criterion_group!(benches, on_one_thread, on_gpu);
+criterion_group!(benches, on_one_thread, on_everything);
 criterion_main!(benches);

@@ -2,6 +2,7 @@ use std::mem;
 
 use rayon::prelude::*;
 
+use crate::arena::Arena;
 use crate::dial::{Dial, check_dials};
 use crate::error::{Error, Result, check_limit, listed};
 use crate::interpolation::{Interpolation, Row};
@@ -19,6 +20,7 @@ const FLAT_TOLERANCE: f64 = 1e-5;
 /// builder as it was.
 pub struct Builder {
     outline: Outline,
+    arena: Arena,
     tiles: Vec<Tile>,
     /// The tiles after `tiles`, which wait to be packed in parallel.
     drafts: Vec<Draft>,
@@ -49,6 +51,7 @@ impl Builder {
         };
         Ok(Self {
             outline,
+            arena: Arena::default(),
             tiles: Vec::new(),
             drafts: Vec::new(),
             latest_event: 0,
@@ -210,10 +213,10 @@ impl Builder {
 
     fn pack_drafts(&mut self) {
         let _span = tracing::debug_span!("splines.pack_tiles").entered();
-        let axes = &self.outline.axes;
+        let (axes, arena) = (&self.outline.axes, &self.arena);
         let drafts = mem::take(&mut self.drafts);
         self.tiles
-            .par_extend(drafts.into_par_iter().map(|draft| draft.pack(axes)));
+            .par_extend(drafts.into_par_iter().map(|draft| draft.pack(axes, arena)));
     }
 }
 

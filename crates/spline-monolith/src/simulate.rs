@@ -6,6 +6,7 @@ use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
 
+use crate::arena::Arena;
 use crate::builder::check_knots;
 use crate::columns::KnotColumns;
 use crate::dial::Dial;
@@ -128,12 +129,13 @@ impl Simulation {
             dials: self.dials(),
             knots: vec![knots.clone(); self.n_dials],
         };
+        let arena = Arena::default();
         let tiles = self.tiles().into_par_iter().map(|tile| {
             let mut draft = Draft::default();
             self.draw_tile(tile, &knots, |event, dial, weights| {
                 draft.push_values(event, dial, weights.iter().copied());
             });
-            draft.pack(&axes)
+            draft.pack(&axes, &arena)
         });
         let tiles = tiles.collect();
         let outline = Outline {

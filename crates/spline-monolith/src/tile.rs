@@ -1,7 +1,10 @@
 //! The unit of storage: the responses of up to [`TILE_EVENTS`] consecutive events.
 
+use std::alloc::{Layout, handle_alloc_error};
+
 use bytemuck::{Pod, Zeroable};
 
+use crate::arena::{Arena, Rows};
 use crate::dial::Dial;
 use crate::interpolation::{Interpolation, Interpolator, Row};
 
@@ -45,7 +48,7 @@ pub(crate) struct Tile {
     /// Each response's event, counted from the tile's first: run after run, rising within each.
     pub events: Vec<u16>,
     /// By run, then segment, then response, so that a step reads one stretch of each run.
-    pub rows: Vec<Row>,
+    pub rows: Rows,
 }
 
 /// A run with its part of the tile's arrays.
@@ -117,7 +120,7 @@ impl Draft {
         });
     }
 
-    pub fn pack(mut self, axes: &Axes) -> Tile {
+    pub fn pack(mut self, axes: &Axes, arena: &Arena) -> Tile {
         // A stable sort, which keeps each dial's events rising.
         self.responses
             .sort_by_cached_key(|response| axes.rank(response.dial));
@@ -126,7 +129,11 @@ impl Draft {
             .iter()
             .map(|response| axes.n_segments(response.dial))
             .sum();
-        let mut rows = vec![Row::default(); n_rows];
+        // Memory that has run out ends the process here as it does for any `Vec`.
+        let mut packed = arena.take(n_rows).unwrap_or_else(|_| {
+            handle_alloc_error(Layout::array::<Row>(n_rows).unwrap_or(Layout::new::<Row>()))
+        });
+        let rows = &mut *packed;
         let mut runs = Vec::new();
         let mut first_row = 0;
         let mut interpolator = Interpolator::default();
@@ -158,6 +165,10 @@ impl Draft {
             .iter()
             .map(|response| response.event)
             .collect();
-        Tile { runs, events, rows }
+        Tile {
+            runs,
+            events,
+            rows: packed,
+        }
     }
 }

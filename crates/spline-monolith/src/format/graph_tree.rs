@@ -44,7 +44,7 @@ pub fn read_graph_tree(file: &File, tree: Option<&str>, dials: Dials<'_>) -> Res
     let mut queues = Vec::new();
     for &branch in &branches {
         match index.find(branch.name())? {
-            Some(dial) => queues.push((dial, GraphQueue::new(&tree, branch)?)),
+            Some(dial) => queues.push((dial, GraphQueue::new(branch))),
             None => builder.left_out().branches.push(branch.name().to_owned()),
         }
     }
@@ -108,6 +108,15 @@ fn holds_graphs(branch: &Branch) -> bool {
 
 fn graph_branches(tree: &Tree) -> Result<Vec<&Branch>> {
     let (name, all) = (tree.name(), tree.branches());
+    let mut members = all
+        .iter()
+        .filter_map(|branch| branch.name().split_once('/'));
+    if let Some((parent, _)) = members.find(|(_, member)| member.ends_with(".fNpoints")) {
+        return Err(Error::Format(format!(
+            "branch {parent:?} is split into the members of its graphs; write it with split level \
+             0, as MaCh3's inputs are"
+        )));
+    }
     let branches: Vec<_> = all.iter().filter(|branch| holds_graphs(branch)).collect();
     if branches.is_empty() {
         let others = listed(all.iter().map(Branch::name));
@@ -138,25 +147,14 @@ struct GraphQueue<'a> {
 }
 
 impl<'a> GraphQueue<'a> {
-    fn new(tree: &Tree, branch: &'a Branch) -> Result<Self> {
-        let name = branch.name();
-        let is_part = |other: &Branch| {
-            let rest = other.name().strip_prefix(name);
-            rest.is_some_and(|rest| rest.starts_with('/'))
-        };
-        if tree.branches().iter().any(is_part) {
-            return Err(Error::Format(format!(
-                "branch {name:?} is split into the members of its objects; write it with split \
-                 level 0, as MaCh3's inputs are"
-            )));
-        }
-        Ok(Self {
+    fn new(branch: &'a Branch) -> Self {
+        Self {
             branch,
             baskets: branch.baskets().collect(),
             sizes: VecDeque::new(),
             points: VecDeque::new(),
             n_further: 0,
-        })
+        }
     }
 
     /// Decodes whole baskets until `n_graphs` are waiting.

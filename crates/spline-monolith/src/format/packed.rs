@@ -12,15 +12,16 @@ use std::io::{self, BufReader, BufWriter, Read, Write};
 use bytemuck::Pod;
 
 use super::outline;
+use crate::arena::{Arena, Rows};
 use crate::error::{Error, Result};
 use crate::monolith::Monolith;
-use crate::tile::{Axes, TILE_EVENTS, Tile};
+use crate::tile::{Axes, Run, TILE_EVENTS, Tile};
 
 /// The first bytes of a packed monolith.
 pub const PACKED_MAGIC: &[u8; 8] = b"HEPSPLIN";
 const VERSION: u32 = 1;
-/// How far memory is reserved ahead of the bytes that have really been read.
-const READ_AHEAD_BYTES: usize = 8 << 20;
+/// Read and summed at a time: it stays in the cache, and a false count claims no more memory.
+const PIECE_BYTES: usize = 256 << 10;
 
 const _: () = assert!(
     cfg!(target_endian = "little"),
@@ -59,22 +60,19 @@ pub fn read_packed(reader: impl Read) -> Result<Monolith> {
     let outline = outline::decode(&blocks.read()?);
     let outline = outline.map_err(|error| blocks.damage(&error.to_string()))?;
 
-    let mut tiles = Vec::new();
+    let (arena, mut tiles) = (Arena::default(), Vec::new());
     for first_event in (0..outline.n_events).step_by(TILE_EVENTS) {
-        let tile = Tile {
-            runs: blocks.read()?,
-            events: blocks.read()?,
-            rows: blocks.read()?,
-        };
-        if !is_consistent(
-            &tile,
-            &outline.axes,
-            TILE_EVENTS.min(outline.n_events - first_event),
-        ) {
+        let (runs, events) = (blocks.read()?, blocks.read()?);
+        let n_events = TILE_EVENTS.min(outline.n_events - first_event);
+        let stated = blocks.count()?;
+        let Some(n_rows) = count_rows(&runs, &events, &outline.axes, n_events)
+            .filter(|&n_rows| n_rows as u64 == stated)
+        else {
             let cause = format!("the responses from event {first_event} on do not fit the dials");
             return Err(blocks.damage(&cause));
-        }
-        tiles.push(tile);
+        };
+        let rows = blocks.read_rows(arena.take(n_rows)?)?;
+        tiles.push(Tile { runs, events, rows });
     }
     if blocks.reader.read(&mut [0])? != 0 {
         return Err(blocks.damage("more bytes follow its end"));
@@ -113,29 +111,39 @@ impl<R: Read> Blocks<R> {
         }
     }
 
+    /// Reads a whole block.
     fn read<T: Pod>(&mut self) -> Result<Vec<T>> {
-        let n_items = u64::from_le_bytes(self.array()?);
+        let n_items = self.count()?;
         let mut items: Vec<T> = Vec::new();
-        let mut checksum = crc32fast::Hasher::new();
         while (items.len() as u64) < n_items {
             let start = items.len();
-            let allowance = start.max(READ_AHEAD_BYTES / size_of::<T>());
-            let count = (n_items - start as u64).min(allowance as u64) as usize;
-            if start == 0 {
-                // Fresh pages come zeroed, so this touches none of them.
-                items = bytemuck::zeroed_vec(count);
-            } else {
-                items.reserve_exact(count);
-                items.resize(start + count, T::zeroed());
-            }
-            let bytes = bytemuck::cast_slice_mut(&mut items[start..]);
-            self.fill(bytes)?;
-            checksum.update(bytes);
+            let count = (n_items - start as u64).min((PIECE_BYTES / size_of::<T>()) as u64);
+            items.resize(start + count as usize, T::zeroed());
+            self.fill(bytemuck::cast_slice_mut(&mut items[start..]))?;
         }
-        if u32::from_le_bytes(self.array()?) != checksum.finalize() {
+        self.check_sum(crc32fast::hash(bytemuck::cast_slice(&items)))?;
+        Ok(items)
+    }
+
+    /// Reads a block whose count has been read.
+    fn read_rows(&mut self, mut rows: Rows) -> Result<Rows> {
+        let mut checksum = crc32fast::Hasher::new();
+        for piece in bytemuck::cast_slice_mut(&mut rows).chunks_mut(PIECE_BYTES) {
+            self.fill(piece)?;
+            checksum.update(piece);
+        }
+        self.check_sum(checksum.finalize()).map(|()| rows)
+    }
+
+    fn count(&mut self) -> Result<u64> {
+        self.array().map(u64::from_le_bytes)
+    }
+
+    fn check_sum(&mut self, found: u32) -> Result<()> {
+        if u32::from_le_bytes(self.array()?) != found {
             return Err(self.damage("a checksum does not match"));
         }
-        Ok(items)
+        Ok(())
     }
 
     fn array<const N: usize>(&mut self) -> Result<[u8; N]> {
@@ -162,26 +170,17 @@ impl<R: Read> Blocks<R> {
     }
 }
 
-/// Whether the tile has the shape that the kernels rely on.
-fn is_consistent(tile: &Tile, axes: &Axes, n_events: usize) -> bool {
-    let (mut n_responses, mut n_rows) = (0, 0);
-    for run in &tile.runs {
-        let count = run.n_responses as usize;
-        let has_curve = axes
-            .knots
-            .get(run.dial as usize)
-            .is_some_and(|knots| knots.len() >= 2);
-        if !has_curve || !(1..=n_events).contains(&count) {
-            return false;
+/// How many rows a tile of `n_events` needs, if it has the shape that the kernels rely on.
+fn count_rows(runs: &[Run], mut events: &[u16], axes: &Axes, n_events: usize) -> Option<usize> {
+    let mut n_rows = 0;
+    for run in runs {
+        let n_knots = axes.knots.get(run.dial as usize)?.len();
+        let own = events.split_off(..run.n_responses as usize)?;
+        if n_knots < 2 || !own.is_sorted_by(|a, b| a < b) || usize::from(*own.last()?) >= n_events {
+            return None;
         }
-        n_responses += count;
-        n_rows += count * axes.n_segments(run.dial);
+        n_rows += own.len() * (n_knots - 1);
     }
-    (n_responses, n_rows) == (tile.events.len(), tile.rows.len())
-        && tile
-            .runs
-            .is_sorted_by(|a, b| axes.rank(a.dial) < axes.rank(b.dial))
-        && tile.runs(axes).all(|run| {
-            run.events.is_sorted_by(|a, b| a < b) && run.events.last() < Some(&(n_events as u16))
-        })
+    let is_ordered = runs.is_sorted_by(|a, b| axes.rank(a.dial) < axes.rank(b.dial));
+    (is_ordered && events.is_empty()).then_some(n_rows)
 }

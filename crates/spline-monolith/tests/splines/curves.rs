@@ -2,21 +2,23 @@
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use spline_monolith::{Backend, Builder, Interpolation, Monolith};
+use spline_monolith::{Backend, Builder, Dial, Interpolation, Row};
 use test_support::{data_file, on_each_backend, read_bytes};
 
 use crate::{assert_refused, deviation, dials, json, total_weights};
 
-fn curve(interpolation: Interpolation, x: &[f64], y: &[f64]) -> Monolith {
-    let mut builder = Builder::new(dials(&["a"], interpolation), 1).unwrap();
+fn rows(kind: Interpolation, x: &[f64], y: &[f64]) -> Vec<Row> {
+    let mut builder = Builder::new(dials(&["a"], kind), 1).unwrap();
     builder.add_graph(0, 0, x, y).unwrap();
-    builder.finish()
+    builder.finish().responses(0).next().unwrap().1
 }
 
-fn values(curve: &Monolith, at: &[f64], backend: Backend) -> Vec<f32> {
-    at.iter()
-        .map(|&value| total_weights(curve, &[value], backend)[0])
-        .collect()
+/// The curve at each of `at`, from one step: each value has a dial and an event of its own.
+fn values(kind: Interpolation, x: &[f64], y: &[f64], at: &[f64], backend: Backend) -> Vec<f32> {
+    let dials = (0..at.len()).map(|dial| Dial::new(dial.to_string(), kind));
+    let mut builder = Builder::new(dials.collect(), at.len()).unwrap();
+    (0..at.len()).for_each(|place| builder.add_graph(place, place, x, y).unwrap());
+    total_weights(&builder.finish(), at, backend)
 }
 
 fn rows_and_values_are_those_of_root_and_mach3(backend: Backend) {
@@ -35,12 +37,12 @@ fn rows_and_values_are_those_of_root_and_mach3(backend: Backend) {
             "Akima",
             "KochanekBartels",
         ] {
-            let curve = curve(key.trim_start_matches("ROOT_").parse().unwrap(), &x, &y);
-            let (_, rows) = curve.responses(0).next().unwrap();
+            let kind = key.trim_start_matches("ROOT_").parse().unwrap();
+            let rows = rows(kind, &x, &y);
             let expected_rows: Vec<[f64; 4]> = json(&case[key]["rows"]);
             let of_rows = deviation(rows.as_flattened(), expected_rows.as_flattened());
             let expected: Vec<f64> = json(&case[key]["values"]);
-            let of_values = deviation(&values(&curve, &at, backend), &expected);
+            let of_values = deviation(&values(kind, &x, &y, &at, backend), &expected);
             assert!(
                 of_rows < 6e-8,
                 "{} {key}: rows are off by {of_rows}",
@@ -62,7 +64,7 @@ fn two_knots_give_the_exact_line_for_every_type(backend: Backend) {
     let line = at.map(|v| y[0] + (v - x[0]) * (y[1] - y[0]) / (x[1] - x[0]));
     for &kind in Interpolation::ALL {
         assert!(
-            deviation(&values(&curve(kind, &x, &y), &at, backend), &line) < 2e-7,
+            deviation(&values(kind, &x, &y, &at, backend), &line) < 2e-7,
             "{kind}"
         );
     }
@@ -75,7 +77,7 @@ fn a_spline_of_many_knots_is_the_cubic_that_they_lie_on(backend: Backend) {
         .collect();
     let y: Vec<_> = x.iter().copied().map(cubic).collect();
     let at = [-3.5, -3.0, -0.123, 1.7, 3.6];
-    let found = values(&curve(Interpolation::TSpline3, &x, &y), &at, backend);
+    let found = values(Interpolation::TSpline3, &x, &y, &at, backend);
     assert!(deviation(&found, &at.map(cubic)) < 5e-7);
 }
 
@@ -115,11 +117,10 @@ proptest! {
     ) {
         let x: Vec<f64> = points.iter().scan(0.0, |x, point| { *x += point.0; Some(*x) }).collect();
         let y: Vec<_> = points.iter().map(|point| f64::from(point.1) / 2.0).collect();
-        let curve = curve(Interpolation::Monotonic, &x, &y);
-        for (x, y) in x.windows(2).zip(y.windows(2)) {
-            let at = [0.1, 0.4, 0.9].map(|share| x[0] + share * (x[1] - x[0]));
-            let bounds = y[0].min(y[1]) - 1e-5..=y[0].max(y[1]) + 1e-5;
-            for value in values(&curve, &at, Backend::Cpu) {
+        for (knots, ends) in x.windows(2).zip(y.windows(2)) {
+            let at = [0.1, 0.4, 0.9].map(|share| knots[0] + share * (knots[1] - knots[0]));
+            let bounds = ends[0].min(ends[1]) - 1e-5..=ends[0].max(ends[1]) + 1e-5;
+            for value in values(Interpolation::Monotonic, &x, &y, &at, Backend::Cpu) {
                 prop_assert!(bounds.contains(&f64::from(value)));
             }
         }
