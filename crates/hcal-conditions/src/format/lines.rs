@@ -6,6 +6,9 @@ use super::{Report, WarningKind};
 use crate::kind::Domain;
 use crate::{Error, Result, Subdetector};
 
+/// ieta, iphi, depth and the subdetector.
+pub(super) const ID_FIELDS: usize = 4;
+
 /// A line that is neither empty nor a comment.
 pub(super) struct Row<'a> {
     pub line: usize,
@@ -30,7 +33,7 @@ impl Row<'_> {
             let has_decimal_comma =
                 text.contains(',') && domain.parse(&text.replace(',', ".")).is_ok();
             let hint = if has_decimal_comma {
-                " (write a decimal point, not a comma)"
+                " (write a decimal point, and no comma)"
             } else {
                 ""
             };
@@ -44,18 +47,17 @@ impl Row<'_> {
     /// The name of the part of HCAL outside HB and HE that the row is for, if it is. Such rows may
     /// lack id fields, so the name may come early.
     pub fn other_part(&self) -> Option<String> {
-        let id_fields = &self.fields[..self.fields.len().min(4)];
-        let name = id_fields
-            .iter()
-            .find(|field| field.starts_with(char::is_alphabetic))?
-            .to_ascii_uppercase();
         // NA is a part, but also what R writes for an empty cell of an HB or HE row.
-        if id_fields
-            .iter()
-            .any(|field| field.eq_ignore_ascii_case("HB") || field.eq_ignore_ascii_case("HE"))
-        {
+        if self.names_barrel_or_endcap() {
             return None;
         }
+        let is_word = |field: &&&str| field.starts_with(char::is_alphabetic);
+        let name = self
+            .fields
+            .iter()
+            .take(ID_FIELDS)
+            .find(is_word)?
+            .to_ascii_uppercase();
         let is_known = matches!(
             name.as_str(),
             "HO" | "HF" | "HT" | "HOX" | "UMNQIE" | "CRF" | "NA"
@@ -64,18 +66,32 @@ impl Row<'_> {
         is_known.then_some(name)
     }
 
-    /// Whether the line reads as words rather than as a row, sound or damaged.
-    fn is_heading(&self) -> bool {
-        let numbers = self
+    fn names_barrel_or_endcap(&self) -> bool {
+        let mut parts = self
             .fields
             .iter()
-            .filter(|field| field.parse::<f64>().is_ok())
-            .count();
-        let names_part = self
-            .fields
-            .get(3)
-            .is_some_and(|field| Subdetector::from_name(field).is_some());
-        2 * numbers < self.fields.len() && (numbers == 0 || !names_part)
+            .take(ID_FIELDS)
+            .filter_map(|field| Subdetector::from_name(field));
+        parts.any(|part| part <= Subdetector::Endcap)
+    }
+
+    /// Whether the line reads as words rather than as a row, sound or damaged.
+    fn is_heading(&self) -> bool {
+        let is_like_number = |field: &&&str| {
+            !field.starts_with(char::is_alphabetic) && field.contains(char::is_numeric)
+        };
+        let n_numbers = self.fields.iter().filter(is_like_number).count();
+        n_numbers < if self.names_barrel_or_endcap() { 2 } else { 3 }
+    }
+
+    /// Whether the line is one that files have besides rows: the names of the columns, or the
+    /// obsolete `SHAPE` line of QIE data.
+    fn is_header(&self) -> bool {
+        let is = |position: usize, names: &[&str]| {
+            let field = self.fields.get(position);
+            field.is_some_and(|field| names.iter().any(|name| field.eq_ignore_ascii_case(name)))
+        };
+        is(0, &["shape", "type"]) || is(0, &["eta", "ieta"]) && is(1, &["phi", "iphi"])
     }
 }
 
@@ -100,8 +116,8 @@ pub(super) fn decode(bytes: &[u8]) -> Cow<'_, str> {
 
 /// The lines with their numbers, counted from 1.
 pub(super) fn numbered(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    let line_end = if text.contains('\n') { '\n' } else { '\r' };
-    (1..).zip(text.split(line_end).map(str::trim))
+    let lines = text.lines().flat_map(|line| line.trim_end().split('\r'));
+    (1..).zip(lines.map(str::trim))
 }
 
 /// Hands each row to `take`. Headings above the first row are passed over with a warning.
@@ -116,18 +132,14 @@ pub(super) fn read_rows(
     for (line, whole) in numbered(text) {
         let text = whole.split_once('#').map_or(whole, |(before, _)| before);
         split(text, &mut fields);
-        // A SHAPE line is an obsolete header of QIE data.
-        if fields
-            .first()
-            .is_none_or(|first| first.eq_ignore_ascii_case("SHAPE"))
-        {
-            continue;
-        }
         let row = Row {
             line,
             text,
             fields: &fields,
         };
+        if fields.is_empty() || row.is_header() {
+            continue;
+        }
         if !has_rows && row.is_heading() {
             first_heading.get_or_insert((line, text));
             report.warn(WarningKind::Heading, line, || {
@@ -153,16 +165,19 @@ pub(super) fn read_rows(
 /// A row starts with an integer, so a comma or semicolon right after it is the row's separator.
 /// Anywhere else a comma is left in its field, where it is refused as a decimal comma.
 fn split<'a>(text: &'a str, fields: &mut Vec<&'a str>) {
+    let bare = |field: &'a str| field.trim().trim_matches('"');
+    let after_first = text.trim_start_matches(|c: char| !c.is_whitespace() && c != ',' && c != ';');
     fields.clear();
-    let after_first = text.trim_start_matches(|c: char| c.is_alphanumeric() || "+-\"".contains(c));
     match after_first.trim_start().chars().next() {
         Some(separator @ (',' | ';')) => {
-            fields.extend(
-                text.split(separator)
-                    .map(|field| field.trim().trim_matches('"')),
-            );
+            let mut is_quoted = false;
+            let ends_field = |c| {
+                is_quoted ^= c == '"';
+                c == separator && !is_quoted
+            };
+            fields.extend(text.split(ends_field).map(bare));
             while fields.pop_if(|last| last.is_empty()).is_some() {}
         }
-        _ => fields.extend(text.split_whitespace()),
+        _ => fields.extend(text.split_whitespace().map(bare)),
     }
 }

@@ -116,7 +116,7 @@ impl Manifest {
 }
 
 fn malformed(error: impl ToString) -> Error {
-    Error::MalformedManifest {
-        message: error.to_string(),
-    }
+    // The YAML parser adds the word that a program will put in front.
+    let message = error.to_string().trim_start_matches("error: ").to_owned();
+    Error::MalformedManifest { message }
 }

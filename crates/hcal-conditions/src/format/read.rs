@@ -1,12 +1,9 @@
 //! Reading CMS's text form.
 
-use super::lines::{Row, decode, numbered, quote, read_rows};
+use super::lines::{ID_FIELDS, Row, decode, numbered, quote, read_rows};
 use super::{Report, WarningKind};
 use crate::kind::Domain;
 use crate::{ChannelId, Era, Error, Kind, Result, SipmCharacteristics, Subdetector, Table, Unit};
-
-/// ieta, iphi, depth and the subdetector.
-const ID_FIELDS: usize = 4;
 
 impl Table {
     /// Reads a conditions file: rows of `ieta iphi depth subdetector values… [raw id]`, in any order.
@@ -81,7 +78,7 @@ impl Table {
                 wanted.to_string()
             };
             return Err(row.error(format!(
-                "{kind} need {wanted} values after the subdetector, but {} has {values}",
+                "too few values in {}: {kind} need {wanted} after the subdetector, not {values}",
                 quote(row.text)
             )));
         }

@@ -29,7 +29,7 @@ pub enum WarningKind {
     Duplicate,
     /// A row has more fields than its kind uses: the file may be of another kind.
     ExtraFields,
-    /// A title or header above the first row is not marked as a comment.
+    /// A title above the first row is not marked as a comment.
     Heading,
 }
 

@@ -170,7 +170,7 @@ fn a_failure_names_the_file_and_can_be_retried() {
     );
     assert_refused(
         store(" qie.txt", " gains.txt").for_run(100, load),
-        &["gains.txt: line 2: qie-data need 32 values"],
+        &["gains.txt: line 2: ", "qie-data need 32"],
     );
     assert_refused(
         store(", unit: adc", "").for_run(100, load),

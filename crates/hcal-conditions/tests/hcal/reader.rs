@@ -56,10 +56,10 @@ fn files_as_people_save_them_give_the_clean_table() {
         CLEAN.to_lowercase(),
         CLEAN.trim_end().to_owned(),
         format!("\u{feff}{CLEAN}"),
-        format!("LUT corrections for 2024\n\n{}", &CLEAN[2..]),
+        format!("LUT corrections for HB 2024\nRun 382250\n\n{}", &CLEAN[2..]),
         "21 43 6 HE 125e-2\n   # indented\n-1 1 1 HB +.5 # checked\n".to_owned(),
         "-01 001 1 HB 0.5 1107312769\n021 043 06 HE 1.25 0x4401AAAB\n".to_owned(),
-        "-1.0 1.0 1.0 HB 0.5\n+21 43 6 HE 1.25\n".to_owned(),
+        "-1.0,1.0,1.0,HB,0.5\n+21 43 6 \"HE\" 1.25\n".to_owned(),
         "\"-1\",\"1\",\"1\",\"HB\",\"0.5\"\n21,43,6,\"HE\",1.25\n".to_owned(),
     ];
     let utf16 = format!("\u{feff}{CLEAN}")
@@ -88,7 +88,13 @@ fn files_as_people_save_them_give_the_clean_table() {
 
 #[test]
 fn no_rows_give_an_empty_table() {
-    for text in ["", "\n\n", "# eta phi dep det\n"] {
+    for text in [
+        "",
+        "\n\n",
+        "# eta phi dep det\n",
+        "ieta,iphi,depth,subdet\n",
+        "SHAPE -1 0 1\n",
+    ] {
         let (table, report) = read(text, Kind::Pedestals).unwrap();
         assert_eq!((table.channels().count(), report.missing), (0, 15_840));
     }
@@ -139,9 +145,30 @@ fn a_bad_row_is_refused_with_its_line_and_cause() {
             "1 1 1 HB NA",
             "\"NA\", but must be a finite number",
         ),
+        (
+            Kind::LutCorrs,
+            "1,1,1,HB,\"1,234.5\"",
+            "value is \"1,234.5\"",
+        ),
+        (Kind::LutCorrs, "(1),1,1,HB,1", "ieta is \"(1)\""),
+        (Kind::LutCorrs, "−1,1,1,HB,1", "ieta is \"−1\""),
+        (
+            Kind::LutCorrs,
+            "0.5,HB,1,1,1",
+            "ieta iphi depth subdetector",
+        ),
+        (Kind::LutCorrs, "1 1 HB", "ieta iphi depth subdetector"),
         (Kind::LutCorrs, "1 1 1 HB 1e39", "finite"),
-        (Kind::LutCorrs, "1 1 1 HB", "has 0"),
-        (Kind::LutCorrs, "1 1 1 HB 43180401", "has 0"),
+        (
+            Kind::LutCorrs,
+            "1 1 1 HB",
+            "need 1 after the subdetector, not 0",
+        ),
+        (
+            Kind::LutCorrs,
+            "1 1 1 HB 43180401",
+            "need 1 after the subdetector, not 0",
+        ),
         (Kind::LutCorrs, "1 1 1 HX 1", "\"1 1 1 HX 1\""),
         (Kind::LutCorrs, "1 1 HB 1", "ieta iphi depth subdetector"),
         (Kind::LutCorrs, "NA 1 1 HB 1", "ieta is \"NA\""),
@@ -153,12 +180,12 @@ fn a_bad_row_is_refused_with_its_line_and_cause() {
             "HB(1,1,5) is not a channel of run3",
         ),
         (Kind::LutCorrs, "17 1 1 HE 1", "run1 has it"),
-        (Kind::Gains, "1 1 1 HB 1 1 1 42004081", "need 4 values"),
         (
-            Kind::Pedestals,
-            "1 1 1 HB 1 1 1 1 2 2",
-            "need 4 or 8 values",
+            Kind::Gains,
+            "1 1 1 HB 1 1 1 42004081",
+            "need 4 after the subdetector, not 3",
         ),
+        (Kind::Pedestals, "1 1 1 HB 1 1 1 1 2 2", "need 4 or 8"),
         (
             Kind::Pedestals,
             "1 1 1 HB 1 1 1 1 2 2 -2 2",
