@@ -1,0 +1,70 @@
+//! The tests of itk-offload.
+
+mod factory;
+mod input;
+mod public_event;
+mod reference;
+mod scoring;
+mod seeding;
+mod trackml;
+
+use itk_offload::simulate::{self, Config, Event};
+use itk_offload::{Backend, DetectorModel, Hits, Seeds, TripletSeeder, TripletSettings};
+
+fn settings(change: impl FnOnce(&mut TripletSettings)) -> TripletSettings {
+    let mut settings = TripletSettings::default();
+    change(&mut settings);
+    settings
+}
+
+fn simulated(tracks: usize, seed: u64, change: impl FnOnce(&mut Config)) -> Event {
+    let mut config = Config::default();
+    (config.tracks, config.noise_hits) = (tracks, tracks / 2);
+    change(&mut config);
+    simulate::event(&config, seed).unwrap()
+}
+
+/// Tracks so close together that every hit pairs with most hits of the other layers.
+fn jet(tracks: usize) -> Event {
+    simulated(tracks, 7, |config| {
+        (config.eta_range, config.phi_range) = ([0.3, 0.4], [3.1, 3.2]);
+        config.pt_range = [5.0, 100.0];
+    })
+}
+
+/// The seeds on `backend`, after checking that the CPU gives the same bits.
+fn seeds_of(
+    hits: &Hits,
+    model: &DetectorModel,
+    settings: &TripletSettings,
+    backend: Backend,
+) -> Seeds {
+    let run = |backend| {
+        TripletSeeder::new(model, settings.clone(), backend)
+            .unwrap()
+            .run(hits)
+            .unwrap()
+    };
+    let seeds = run(backend);
+    if backend != Backend::Cpu {
+        assert_same(&seeds, &run(Backend::Cpu));
+    }
+    seeds
+}
+
+#[track_caller]
+fn assert_same(found: &Seeds, expected: &Seeds) {
+    fn rows(seeds: &Seeds) -> impl Iterator<Item = (&[u64], [u32; 2])> {
+        let bits = seeds
+            .quality
+            .iter()
+            .zip(&seeds.pt)
+            .map(|(q, pt)| [q.to_bits(), pt.to_bits()]);
+        seeds.iter().zip(bits)
+    }
+    assert_eq!(found.counters, expected.counters);
+    for (row, (found, expected)) in rows(found).zip(rows(expected)).enumerate() {
+        assert_eq!(found, expected, "seed {row}");
+    }
+    assert_eq!(found.len(), expected.len());
+}
