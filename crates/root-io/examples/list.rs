@@ -2,10 +2,24 @@
 //!
 //! `cargo run --release -p root-io --example list -- FILE.root`
 
+use std::ffi::OsStr;
+use std::process::ExitCode;
+
 use root_io::{Branch, Error, File};
 
-fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let path = std::env::args_os().nth(1).ok_or("usage: list FILE.root")?;
+fn main() -> ExitCode {
+    let Some(path) = std::env::args_os().nth(1) else {
+        eprintln!("usage: list FILE.root");
+        return ExitCode::FAILURE;
+    };
+    if let Err(error) = list(&path) {
+        eprintln!("error: {error}");
+        return ExitCode::FAILURE;
+    }
+    ExitCode::SUCCESS
+}
+
+fn list(path: &OsStr) -> Result<(), Error> {
     let file = File::open(path)?;
     for key in file.keys() {
         let name = format!("{};{}", key.name(), key.cycle());

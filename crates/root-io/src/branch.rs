@@ -6,6 +6,7 @@ use std::sync::Arc;
 use crate::basket::Basket;
 use crate::cursor::Cursor;
 use crate::error::{Error, REWRITE, Result};
+use crate::key::join_path;
 use crate::layout::{Layout, Shape};
 use crate::number::{Number, NumberType};
 use crate::source::Source;
@@ -40,8 +41,8 @@ pub struct Branch {
     pub(crate) entries: u64,
     /// Whether its baskets keep entry offsets.
     pub(crate) ragged: bool,
-    /// Non-empty ranges that cover `0..entries` in order.
-    pub(crate) baskets: Vec<(Range<u64>, Location)>,
+    /// Non-empty ranges that cover `0..entries` in order. The leaves of a list share them.
+    pub(crate) baskets: Arc<[(Range<u64>, Location)]>,
 }
 
 /// Where a range of entries is stored.
@@ -79,10 +80,7 @@ impl Branch {
 
     /// 1 for a scalar, the length for a fixed array; `None` if it varies or the branch is not numeric.
     pub fn values_per_entry(&self) -> Option<usize> {
-        match self.layout?.shape {
-            Shape::Fixed(length) => Some(length),
-            _ => None,
-        }
+        self.layout?.length()
     }
 
     /// The number of entries, as the file states it.
@@ -142,6 +140,8 @@ impl Branch {
     }
 
     /// The serialised bytes of a range of entries (`..` for all), to be decoded with a [`Cursor`].
+    ///
+    /// A leaf of a list gives the bytes of the whole list.
     ///
     /// # Errors
     /// [`Error::Mismatch`] if the range passes the last entry or the data is in sub-branches;
@@ -245,6 +245,19 @@ impl Branch {
             return Err(Error::damaged(position, cause));
         }
         Ok(basket)
+    }
+
+    /// The sub-branch that stands for one leaf of this branch's list.
+    pub(crate) fn field(&self, leaf: &str, layout: Layout) -> Result<Self> {
+        Ok(Self {
+            source: self.source.clone(),
+            tree: self.tree.clone(),
+            name: join_path(&self.name, leaf)?,
+            type_name: layout.type_name(),
+            layout: Some(layout),
+            baskets: self.baskets.clone(),
+            ..*self
+        })
     }
 
     fn locate(&self, error: Error) -> Error {

@@ -22,6 +22,7 @@ const ELEMENT_WITH_SHORT_VERSION: u16 = 10;
 
 // What a `TBranchElement` stands for (its `fType`).
 const OBJECT_OR_MEMBER: i32 = 0;
+const SPLIT_CLONES: i32 = 3;
 const CLONES_MEMBER: i32 = 31;
 const COLLECTION_MEMBER: i32 = 41;
 /// The type codes of a member that is a standard container.
@@ -57,6 +58,14 @@ struct Parser<'a> {
     seen: HashSet<u64>,
 }
 
+struct Parsed<'a> {
+    branch: Branch,
+    /// A sub-branch for each leaf, if the branch has a list of them.
+    fields: Vec<Branch>,
+    /// Its real sub-branches, still unread.
+    children: Vec<Object<'a>>,
+}
+
 /// The C++ type of a branch, and its layout if it is numeric.
 type Content = (String, Option<Layout>);
 
@@ -79,25 +88,21 @@ impl<'a> Parser<'a> {
             tree.block()?;
         }
 
+        let top_level = self.record.array(&mut tree)?.into_iter().flatten();
+        let mut pending: Vec<(Option<usize>, _)> =
+            top_level.rev().map(|object| (None, object)).collect();
         let mut branches: Vec<Branch> = Vec::new();
-        let mut pending: Vec<(Option<usize>, _)> = self
-            .record
-            .array(&mut tree)?
-            .into_iter()
-            .flatten()
-            .rev()
-            .map(|object| (None, object))
-            .collect();
         while let Some((parent, object)) = pending.pop() {
-            let (branch, children) =
-                self.branch(object, parent.map_or("", |index| branches[index].name()))?;
-            pending.extend(
-                children
-                    .into_iter()
-                    .rev()
-                    .map(|child| (Some(branches.len()), child)),
-            );
+            let parent = parent.map_or("", |index| branches[index].name());
+            let Parsed {
+                branch,
+                fields,
+                children,
+            } = self.branch(object, parent)?;
+            let index = Some(branches.len());
+            pending.extend(children.into_iter().rev().map(|child| (index, child)));
             branches.push(branch);
+            branches.extend(fields);
         }
         Ok(Tree {
             source: self.source.clone(),
@@ -107,12 +112,7 @@ impl<'a> Parser<'a> {
         })
     }
 
-    /// Reads a branch, and returns it with its sub-branches still unread.
-    fn branch(
-        &mut self,
-        mut object: Object<'a>,
-        parent: &str,
-    ) -> Result<(Branch, Vec<Object<'a>>)> {
+    fn branch(&mut self, mut object: Object<'a>, parent: &str) -> Result<Parsed<'a>> {
         self.claim(&object)?;
         // A derived class wraps the `TBranch` block, and its own members follow that block.
         let (version, mut derived) = match object.class {
@@ -159,8 +159,7 @@ impl<'a> Parser<'a> {
             .baskets(base, slots, open_basket, entries, !children.is_empty())
             .map_err(locate)?;
         let (class, layout) = match (object.class, &leaves[..]) {
-            ("TBranch", [leaf]) if leaf.class == "TLeafC" => ("char*".to_owned(), None),
-            ("TBranch", [leaf]) => (leaf.class.to_owned(), Layout::of_leaf(leaf)),
+            ("TBranch", [leaf]) => (leaf.type_name().to_owned(), Layout::of_leaf(leaf)),
             ("TBranch", _) => (format!("a list of {} leaves", leaves.len()), None),
             ("TBranchElement", _) => self
                 .element(derived, version, leaves.first())
@@ -169,20 +168,28 @@ impl<'a> Parser<'a> {
             (other, _) => (other.to_owned(), None),
         };
         let type_name = layout.map_or(class, Layout::type_name);
-        let (source, tree) = (self.source.clone(), self.tree.clone());
-        Ok((
-            Branch {
-                source,
-                tree,
-                name,
-                type_name,
-                layout,
-                entries,
-                ragged,
-                baskets,
-            },
+        let branch = Branch {
+            source: self.source.clone(),
+            tree: self.tree.clone(),
+            name,
+            type_name,
+            layout,
+            entries,
+            ragged,
+            baskets: baskets.into(),
+        };
+        let is_list = object.class == "TBranch" && leaves.len() > 1;
+        let layouts = is_list.then(|| Layout::of_leaf_list(&leaves)).flatten();
+        let fields = leaves
+            .iter()
+            .zip(layouts.unwrap_or_default())
+            .map(|(leaf, layout)| branch.field(&leaf.name, layout))
+            .collect::<Result<_>>()?;
+        Ok(Parsed {
+            branch,
+            fields,
             children,
-        ))
+        })
     }
 
     /// Reads the tables that end a `TBranch`. Baskets before `open_basket` were full when it was saved.
@@ -261,6 +268,9 @@ impl<'a> Parser<'a> {
         let role = element.number::<i32>()?;
         let type_code = element.number::<i32>()?;
 
+        if role == SPLIT_CLONES {
+            return Ok(("TClonesArray".to_owned(), None));
+        }
         let Ok(member) = usize::try_from(member) else {
             return Ok((class.to_string(), Layout::of_container(&class)));
         };
@@ -277,7 +287,13 @@ impl<'a> Parser<'a> {
             CLONES_MEMBER | COLLECTION_MEMBER => Layout::of_member(type_code, leaf, true),
             _ => None,
         });
-        Ok((format!("a member of {class}"), layout))
+        let content = match type_code {
+            // Alone, in a fixed array, and held by pointer.
+            9 | 29 | 49 => "Double32_t".to_owned(),
+            19 | 39 | 59 => "Float16_t".to_owned(),
+            _ => format!("a member of {class}"),
+        };
+        Ok((content, layout))
     }
 
     /// Refuses an object met before, so that references can neither loop nor multiply the work.
@@ -301,7 +317,7 @@ fn members<'a>(
     let (version, members) = cursor.versioned_block()?;
     if version < with_features - 1 {
         return Err(Error::unsupported(
-            format!("{class} version {version}, from before ROOT 6,"),
+            format!("{class} version {version}, from Geant4 or before ROOT 5.30,"),
             REWRITE,
         ));
     }

@@ -182,19 +182,17 @@ fn list_keys(source: &Source, top_directory: u64) -> Result<Vec<Key>> {
     let mut pending = VecDeque::from([(String::new(), top_directory)]);
     let mut seen = HashSet::new();
     while let Some((path, position)) = pending.pop_front() {
-        let listed = read_directory(source, position, &mut seen)
-            .map_err(|error| error.within(format_args!("directory \"/{path}\"")))?;
+        let locate = |error: Error| error.within(format_args!("directory \"/{path}\""));
+        let listed = read_directory(source, position, &mut seen).map_err(locate)?;
         let Some(listed) = listed else {
             if position == top_directory {
-                return Err(Error::damaged(
-                    position,
-                    "there is no list of keys: the writer did not close the file",
-                ));
+                let cause = "there is no list of keys: the writer did not close the file";
+                return Err(locate(Error::damaged(position, cause)));
             }
             continue;
         };
         for mut key in listed {
-            key.name = join_path(&path, &key.name)?;
+            key.name = join_path(&path, &key.name).map_err(locate)?;
             if matches!(key.class(), "TDirectory" | "TDirectoryFile") {
                 pending.push_back((key.name.clone(), key.position + key.header_size as u64));
             }

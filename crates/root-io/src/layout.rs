@@ -1,5 +1,7 @@
 //! How the entries of a branch hold numbers, worked out from its leaf or its C++ type.
 
+use std::borrow::Cow;
+
 use crate::cursor::Cursor;
 use crate::error::Result;
 use crate::number::NumberType::{self, *};
@@ -15,6 +17,12 @@ pub(crate) struct Layout {
 pub(crate) enum Shape {
     /// This many values; 1 for a scalar.
     Fixed(usize),
+    /// One leaf of a list: `length` values that start at `offset` in an entry of `entry_size` bytes.
+    Field {
+        length: usize,
+        offset: usize,
+        entry_size: usize,
+    },
     /// As many values as the entry has room for.
     Counted,
     /// A presence byte, then as `Counted`.
@@ -25,7 +33,8 @@ pub(crate) enum Shape {
 
 /// What a `TLeaf` says about its branch.
 pub(crate) struct Leaf<'a> {
-    pub class: &'a str,
+    pub name: Cow<'a, str>,
+    class: &'a str,
     /// `None` if the leaf states no length, as for a pointer member in a split collection.
     shape: Option<Shape>,
     unsigned: bool,
@@ -34,7 +43,7 @@ pub(crate) struct Leaf<'a> {
 impl<'a> Leaf<'a> {
     pub(crate) fn parse(mut object: Object<'a>) -> Result<Self> {
         let mut leaf = object.body.block()?.block()?;
-        leaf.tnamed()?;
+        let name = leaf.tnamed()?;
         let length = usize::try_from(leaf.number::<i32>()?).ok();
         leaf.bytes(4 + 4 + 1)?; // size of a value, offset, whether it has a range
         let unsigned = leaf.number()?;
@@ -45,10 +54,21 @@ impl<'a> Leaf<'a> {
             length.map(Shape::Fixed)
         };
         Ok(Self {
+            name,
             class: object.class,
             shape,
             unsigned,
         })
+    }
+
+    /// What to call a leaf that has no [`Layout`].
+    pub(crate) fn type_name(&self) -> &str {
+        match self.class {
+            "TLeafC" => "char*",
+            "TLeafF16" => "Float16_t",
+            "TLeafD32" => "Double32_t",
+            other => other,
+        }
     }
 }
 
@@ -69,6 +89,32 @@ impl Layout {
             number: if leaf.unsigned { unsigned } else { signed },
             shape: leaf.shape?,
         })
+    }
+
+    /// The layout of each leaf of a list such as `x/F:n/I`, if all are numeric and of fixed length.
+    pub(crate) fn of_leaf_list(leaves: &[Leaf<'_>]) -> Option<Vec<Self>> {
+        let mut fields = Vec::new();
+        let mut entry_size = 0usize;
+        for leaf in leaves {
+            let Self {
+                number,
+                shape: Shape::Fixed(length),
+            } = Self::of_leaf(leaf)?
+            else {
+                return None;
+            };
+            fields.push((number, length, entry_size));
+            entry_size = entry_size.checked_add(length.checked_mul(number.size())?)?;
+        }
+        let layout = |(number, length, offset)| Self {
+            number,
+            shape: Shape::Field {
+                length,
+                offset,
+                entry_size,
+            },
+        };
+        Some(fields.into_iter().map(layout).collect())
     }
 
     /// The layout of a numeric member of a split class, from ROOT's code for its type.
@@ -100,7 +146,9 @@ impl Layout {
 
     /// The layout of a C++ type such as `vector<float>`.
     pub(crate) fn of_container(type_name: &str) -> Option<Self> {
-        let (container, element) = type_name.strip_suffix('>')?.split_once('<')?;
+        let (container, arguments) = type_name.strip_suffix('>')?.split_once('<')?;
+        // An allocator may follow, as in the snapshots of early RDataFrame versions.
+        let element = arguments.split(',').next()?;
         let number = match element {
             "bool" | "Bool_t" => Bool,
             "char" | "signed char" | "Char_t" | "int8_t" => I8,
@@ -121,12 +169,20 @@ impl Layout {
         })
     }
 
+    /// The number of values in an entry, unless it varies.
+    pub(crate) fn length(self) -> Option<usize> {
+        match self.shape {
+            Shape::Fixed(length) | Shape::Field { length, .. } => Some(length),
+            Shape::Counted | Shape::Pointed | Shape::Vector => None,
+        }
+    }
+
     pub(crate) fn type_name(self) -> String {
         let number = self.number;
-        match self.shape {
-            Shape::Fixed(1) => number.to_string(),
-            Shape::Fixed(length) => format!("{number}[{length}]"),
-            Shape::Counted | Shape::Pointed | Shape::Vector => format!("{number}[]"),
+        match self.length() {
+            Some(1) => number.to_string(),
+            Some(length) => format!("{number}[{length}]"),
+            None => format!("{number}[]"),
         }
     }
 
@@ -137,6 +193,19 @@ impl Layout {
         let mut cursor = Cursor::new(entry);
         let count = match self.shape {
             Shape::Fixed(length) => length,
+            Shape::Field {
+                length,
+                offset,
+                entry_size,
+            } => {
+                if entry.len() != entry_size {
+                    let found = entry.len();
+                    return Err(cursor.damaged(format!(
+                        "the leaves take {entry_size} bytes, but there are {found}"
+                    )));
+                }
+                return Ok(&entry[offset..][..length * size]);
+            }
             Shape::Counted => entry.len() / size,
             Shape::Pointed => {
                 cursor.bytes(1)?;

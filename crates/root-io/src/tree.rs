@@ -21,7 +21,7 @@ impl Tree {
         &self.name
     }
 
-    /// The number of entries, as the file states it.
+    /// The number of entries, as the file states it. A branch may have [another](Branch::entries).
     pub fn entries(&self) -> u64 {
         self.entries
     }
