@@ -1,0 +1,213 @@
+//! The digis of a few modules as runs of adjacent strips, whichever form they came in.
+
+use std::ops::Range;
+
+use crate::detector::{APV_STRIPS, CHANNEL_STRIPS, MODULE_PAIRS};
+use crate::digis::{SortedDigis, strip_of};
+use crate::dropped::{DropReason, Dropped};
+use crate::format::{Channel, Groups, Samples, saturate};
+use crate::kernels::Module;
+
+/// Positions give each module this many strips, so that no allowed gap reaches the next module.
+pub(super) const MODULE_STRIDE: u32 = 2048;
+/// An APV with more digis than this is a shot.
+const SHOT_DIGIS: usize = 64;
+
+/// Digis on adjacent strips of one APV.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Run {
+    /// `MODULE_STRIDE * module + strip` of the first digi, modules counting from the tile's first.
+    pub position: u32,
+    /// The first digi's strip in the conditions.
+    pub strip_index: u32,
+    /// Where the ADCs begin in [`Runs::bytes`].
+    pub offset: u32,
+    pub count: u32,
+}
+
+#[derive(Default)]
+pub(super) struct Runs {
+    /// By rising position.
+    pub runs: Vec<Run>,
+    /// Holds the ADCs, and room for a vector load past the last.
+    pub bytes: Vec<u8>,
+    n_bytes: usize,
+}
+
+impl Runs {
+    fn clear(&mut self) {
+        self.runs.clear();
+        self.n_bytes = 0;
+    }
+
+    #[inline(always)]
+    fn make_room(&mut self) {
+        let needed = self.n_bytes + Channel::MAX_BYTES + CHANNEL_STRIPS;
+        if self.bytes.len() < needed {
+            self.bytes.resize(2 * needed, 0);
+        }
+    }
+
+    /// Reads the channels that fill `slots`, three to a module.
+    #[inline(always)]
+    pub fn read_channels(
+        &mut self,
+        payload: &[u8],
+        channels: &[Channel],
+        slots: &[Option<u16>],
+        modules: &[Module],
+        drops: &mut Vec<Dropped>,
+    ) {
+        self.clear();
+        for (m, (module, slots)) in modules
+            .iter()
+            .zip(slots.chunks_exact(MODULE_PAIRS))
+            .enumerate()
+        {
+            for (pair, slot) in slots.iter().enumerate() {
+                let Some(index) = slot.map(usize::from) else {
+                    continue;
+                };
+                let strip = (pair * CHANNEL_STRIPS) as u32;
+                let origin = (m as u32 * MODULE_STRIDE + strip, module.first_strip + strip);
+                if self.read_channel(payload, channels[index], origin) {
+                    drops.push(Dropped::channel(index, DropReason::BadGroup));
+                }
+            }
+        }
+    }
+
+    /// Returns whether a damaged group cut the channel. `origin` is the position and the strip
+    /// index of its strip 0.
+    #[inline(always)]
+    fn read_channel(&mut self, payload: &[u8], channel: Channel, origin: (u32, u32)) -> bool {
+        self.make_room();
+        let start = self.n_bytes + channel.unscramble(payload, &mut self.bytes[self.n_bytes..]);
+        self.n_bytes = start + usize::from(channel.len);
+        let (used, free) = self.bytes.split_at_mut(self.n_bytes);
+        let body = &used[start..];
+        let mut push = |strip: usize, mut count: usize, offset: usize| {
+            let run = |strip: usize, count: usize, offset: usize| Run {
+                position: origin.0 + strip as u32,
+                strip_index: origin.1 + strip as u32,
+                offset: offset as u32,
+                count: count as u32,
+            };
+            let mut skipped = 0;
+            if strip ^ (strip + count - 1) >= APV_STRIPS {
+                std::hint::cold_path();
+                skipped = APV_STRIPS - strip;
+                count -= skipped;
+                self.runs.push(run(strip, skipped, offset));
+            }
+            self.runs
+                .push(run(strip + skipped, count, offset + skipped));
+        };
+
+        // Plain bytes are used where they lie.
+        if channel.samples == Samples::Byte {
+            let mut groups = Groups::new(body, Samples::Byte);
+            for group in &mut groups {
+                push(group.first_strip, group.count, start + group.offset);
+            }
+            return groups.was_cut();
+        }
+        let mut groups = Groups::new(body, channel.samples);
+        for group in &mut groups {
+            for (i, adc) in free[group.first_strip..][..group.count]
+                .iter_mut()
+                .enumerate()
+            {
+                *adc = saturate(channel.samples.get(&body[group.offset..], i));
+            }
+            push(
+                group.first_strip,
+                group.count,
+                self.n_bytes + group.first_strip,
+            );
+        }
+        self.n_bytes += CHANNEL_STRIPS;
+        groups.was_cut()
+    }
+
+    /// Reads the digis of the conditions' modules `tile`.
+    pub fn read_digis(&mut self, digis: &SortedDigis, modules: &[Module], tile: Range<usize>) {
+        self.clear();
+        for (m, index) in tile.enumerate() {
+            self.make_room();
+            let rows = digis.module_start[index] as usize..digis.module_start[index + 1] as usize;
+            for packed in &digis.packed[rows] {
+                let strip = strip_of(*packed);
+                self.push_digi(
+                    m as u32 * MODULE_STRIDE + strip,
+                    modules[index].first_strip + strip,
+                    *packed as u8,
+                );
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn push_digi(&mut self, position: u32, strip_index: u32, adc: u8) {
+        match self.runs.last_mut() {
+            Some(run)
+                if run.position + run.count == position
+                    && !position.is_multiple_of(APV_STRIPS as u32) =>
+            {
+                run.count += 1
+            }
+            _ => self.runs.push(Run {
+                position,
+                strip_index,
+                offset: self.n_bytes as u32,
+                count: 1,
+            }),
+        }
+        self.bytes[self.n_bytes] = adc;
+        self.n_bytes += 1;
+    }
+
+    /// Subtracts the median from each APV that is a shot; the digis at or under it are removed.
+    pub fn remove_shots(&mut self) {
+        let old_runs = std::mem::take(&mut self.runs);
+        self.runs.reserve(old_runs.len());
+        let apv = |run: &Run| run.position / APV_STRIPS as u32;
+        for runs in old_runs.chunk_by(|a, b| apv(a) == apv(b)) {
+            let Some(twice_median) = self.twice_shot_median(runs) else {
+                self.runs.extend(runs);
+                continue;
+            };
+            self.make_room();
+            for run in runs {
+                for i in 0..run.count {
+                    let adc = self.bytes[(run.offset + i) as usize];
+                    let twice_adc = 2 * u16::from(adc);
+                    if twice_adc > twice_median {
+                        let adc = if adc >= 254 {
+                            adc
+                        } else {
+                            ((twice_adc - twice_median) / 2) as u8
+                        };
+                        self.push_digi(run.position + i, run.strip_index + i, adc);
+                    }
+                }
+            }
+        }
+    }
+
+    /// The sum of the 64th and the 65th highest ADC of an APV, unless the 65th is 0 or absent.
+    fn twice_shot_median(&self, runs: &[Run]) -> Option<u16> {
+        if runs.iter().map(|run| run.count as usize).sum::<usize>() <= SHOT_DIGIS {
+            return None;
+        }
+        let mut adcs = [0; APV_STRIPS];
+        for run in runs {
+            let count = run.count as usize;
+            adcs[run.position as usize % APV_STRIPS..][..count]
+                .copy_from_slice(&self.bytes[run.offset as usize..][..count]);
+        }
+        adcs.sort_unstable_by(|a, b| b.cmp(a));
+        (adcs[SHOT_DIGIS] != 0)
+            .then(|| u16::from(adcs[SHOT_DIGIS - 1]) + u16::from(adcs[SHOT_DIGIS]))
+    }
+}

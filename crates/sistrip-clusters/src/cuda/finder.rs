@@ -1,0 +1,122 @@
+//! The second stage on the device: digis to clusters.
+
+use bytemuck::Zeroable;
+use gpu_core::{DeviceBuffer, Launch, PinnedBuffer, Stream};
+
+use super::clusters::{DeviceClusters, HostClusters};
+use super::unpack::DeviceDigis;
+use crate::conditions::Conditions;
+use crate::error::Result;
+use crate::kernels::{
+    CLUSTER_BLOCK, ClusterCounts, Cuts, SistripCluster, SistripRemoveShots, TILE_MODULES,
+};
+use crate::settings::Settings;
+
+const WARP: usize = 32;
+const SHOT_BLOCK: u32 = 256;
+
+pub(super) struct Finder {
+    conditions: Conditions,
+    cuts: Cuts,
+    removes_shots: bool,
+    n_tiles: usize,
+    scan_state: DeviceBuffer<u64>,
+    needed: PinnedBuffer<ClusterCounts>,
+}
+
+impl Finder {
+    pub fn new(conditions: &Conditions, settings: &Settings, stream: &Stream) -> Result<Self> {
+        conditions.on_device(stream)?;
+        let n_tiles = conditions
+            .n_modules()
+            .div_ceil(TILE_MODULES as usize)
+            .max(1);
+        Ok(Self {
+            conditions: conditions.clone(),
+            cuts: Cuts {
+                channel_threshold: settings.channel_threshold,
+                seed_threshold: settings.seed_threshold,
+                cluster_threshold: settings.cluster_threshold,
+                min_charge: settings.min_charge,
+                max_holes: settings.max_holes.into(),
+                max_bad: settings.max_bad.into(),
+                max_adjacent_bad: settings.max_adjacent_bad.into(),
+                max_size: settings.max_size.into(),
+                max_extended_size: settings.widest_cluster() as u32,
+            },
+            removes_shots: settings.remove_shots,
+            n_tiles,
+            scan_state: DeviceBuffer::new(1 + n_tiles, stream)?,
+            needed: PinnedBuffer::from_slice(&[ClusterCounts::zeroed()], stream)?,
+        })
+    }
+
+    /// Clusters digis that have three slots per module, copies the result to `host` if there is
+    /// one, and waits. If `clusters` proves too small, it grows and the search is repeated.
+    pub fn run(
+        &mut self,
+        digis: &DeviceDigis,
+        clusters: &mut DeviceClusters,
+        mut host: Option<&mut HostClusters>,
+        stream: &Stream,
+    ) -> Result<ClusterCounts> {
+        let _span = tracing::info_span!("strips.cuda.cluster").entered();
+        if self.removes_shots {
+            remove_shots(digis, stream)?;
+        }
+        loop {
+            self.submit(digis, clusters, stream)?;
+            if let Some(host) = &mut host {
+                clusters.copy_to_host(host, stream)?;
+            }
+            stream.synchronize()?;
+            let needed = self.needed.as_slice()?[0];
+            if clusters.room().check(needed).is_ok() {
+                return Ok(needed);
+            }
+            clusters.grow(needed, stream)?;
+        }
+    }
+
+    fn submit(
+        &mut self,
+        digis: &DeviceDigis,
+        clusters: &mut DeviceClusters,
+        stream: &Stream,
+    ) -> Result<()> {
+        let room = clusters.room();
+        let mut batch = stream.batch();
+        batch.fill_range(&self.scan_state, 0..self.scan_state.len(), 0)?;
+        let cluster = SistripCluster {
+            slots: batch.input(&digis.slots),
+            digis: batch.input(&digis.words),
+            calibration: self.conditions.on_device(stream)?.view(&mut batch),
+            cuts: self.cuts,
+            scan_state: batch.output(&self.scan_state),
+            clusters: batch.output_view(clusters.allocated(stream)?),
+            room,
+            needed: batch.host_output(&mut self.needed),
+        };
+        // SAFETY: the wiring or the sort of the digis kept them inside these conditions' modules,
+        // the scan state is zeroed, and the room is that of the columns.
+        unsafe { batch.launch(Launch::blocks(self.n_tiles, CLUSTER_BLOCK), cluster) }?;
+        Ok(batch.submit()?)
+    }
+}
+
+fn remove_shots(digis: &DeviceDigis, stream: &Stream) -> Result<()> {
+    let mut batch = stream.batch();
+    let remove = SistripRemoveShots {
+        slots: batch.input(&digis.slots),
+        n_slots: digis.slots.len() as u32,
+        digis: batch.output(&digis.words),
+    };
+    // SAFETY: a slot's digis have distinct strips of one APV pair, and are saturated to 8 bits.
+    unsafe {
+        batch.launch(
+            Launch::covering(WARP * digis.slots.len(), SHOT_BLOCK),
+            remove,
+        )
+    }?;
+    Ok(batch.submit()?)
+}

@@ -1,0 +1,31 @@
+//! The GPU back end, for callers that keep events or clusters in pinned or device memory.
+//!
+//! [`crate::Clusterizer`] wraps it for ordinary memory. Kernels of your own take a [`ClustersView`],
+//! which `kernels/strips/clusters.cuh` declares for CUDA.
+
+mod clusterizer;
+mod clusters;
+mod conditions;
+mod event;
+mod finder;
+mod padded;
+mod staged;
+mod unpack;
+
+pub use clusterizer::{GpuClusterizer, Outcome};
+pub use clusters::{DeviceClusters, HostClusters};
+pub(crate) use conditions::DeviceConditions;
+pub use event::{DeviceEvent, PinnedEvent};
+pub use padded::DevicePadded;
+pub(crate) use staged::{StagedClusterizer, StagedUnpacker};
+
+pub use crate::kernels::{ClusterCounts, ClustersColumns, ClustersView, PaddedClustersView};
+
+/// A length that holds `needed`. It grows with room to spare, so that it soon stops growing.
+fn grown(len: usize, needed: usize) -> usize {
+    if needed > len {
+        needed + needed / 4
+    } else {
+        len
+    }
+}
