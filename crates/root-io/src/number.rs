@@ -87,6 +87,7 @@ stored!(F32: f32, F64: f64; {
         let rounded = value as Self;
         (rounded.is_finite() == value.is_finite()).then_some(rounded)
     }
+    #[allow(clippy::useless_conversion, reason = "f32 shares this body")]
     fn convert<T: Stored>(self) -> Option<T> {
         T::from_float(self.into())
     }
