@@ -10,6 +10,9 @@ use crate::geometry::radius;
 use crate::hits::Hits;
 use crate::kernels::LayerShape;
 
+/// More than the staggering of a layer's modules, in mm.
+const STRAY_DISTANCE: f32 = 20.0;
+
 /// The shape of a layer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -75,6 +78,19 @@ impl Layer {
             max,
             is_middle: true,
         }
+    }
+
+    /// How far a point is from the layer, across it or beyond its ends.
+    fn distance(&self, r: f32, z: f32) -> f32 {
+        let (across, along) = if self.kind == LayerKind::Barrel {
+            (r, z)
+        } else {
+            (z, r)
+        };
+        (across - self.reference)
+            .abs()
+            .max(self.min - along)
+            .max(along - self.max)
     }
 
     fn problem(&self) -> Option<String> {
@@ -197,6 +213,29 @@ impl DetectorModel {
     /// The layers, in the order of their ids.
     pub fn layers(&self) -> &[Layer] {
         &self.layers
+    }
+
+    /// A warning if hits lie more than 20 mm from their layers, which costs seeds. It catches the
+    /// table of another detector, and lengths in other units.
+    ///
+    /// # Errors
+    /// If the columns differ in length.
+    pub fn mismatch(&self, hits: &Hits) -> Result<Option<String>> {
+        hits.check_lengths()?;
+        let mut strays = (0..hits.id.len()).filter_map(|row| {
+            let layer = &self.layers[self.position(hits.layer[row])?];
+            let (r, z) = (radius(hits.x[row], hits.y[row]), hits.z[row]);
+            (layer.distance(r, z) > STRAY_DISTANCE).then_some((hits.id[row], r, z, layer))
+        });
+        Ok(strays.next().map(|(hit, r, z, layer)| {
+            let Layer { id, kind, reference, min, max, .. } = layer;
+            format!(
+                "{} of {} hits lie more than {STRAY_DISTANCE} mm from their layers: hit {hit} is at r = {r}, \
+                 z = {z}, and {} layer {id} has ref = {reference}, min = {min}, max = {max}; \
+                 are the layers those of this detector, and all lengths in mm?",
+                1 + strays.count(), hits.id.len(), kind.name()
+            )
+        }))
     }
 
     pub(crate) fn position(&self, id: u32) -> Option<usize> {

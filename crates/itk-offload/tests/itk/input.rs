@@ -179,3 +179,21 @@ fn layers_are_estimated_from_their_hits() {
         );
     }
 }
+
+#[test]
+fn hits_far_from_their_layers_give_a_warning() {
+    let (mut event, model) = (simulated(50, 1, |_| {}), simulate::detector());
+    assert_eq!(model.mismatch(&event.hits()).unwrap(), None);
+    let in_barrel = event
+        .layer
+        .iter()
+        .position(|&layer| layer == 80_000)
+        .unwrap();
+    event.z[0] /= 10.0;
+    event.z[in_barrel] = 266.0;
+    let warning = model.mismatch(&event.hits()).unwrap().unwrap();
+    assert!(
+        warning.starts_with("2 of ") && warning.contains("hit 1 is"),
+        "{warning}"
+    );
+}

@@ -82,6 +82,7 @@ fn the_seeds_of_acts_get_their_known_score() {
         (event.hits().id.len(), event.pixels.left_out()),
         (66_114, 59_462)
     );
+    assert_eq!(trackml::detector().mismatch(&event.hits()).unwrap(), None);
     let table = Table::read(data_file("itk/event000021000-acts-gbts-seeds.csv.gz").unwrap());
     let ids = |list: &String| Vec::from_iter(list.split(' ').map(|id| id.parse::<u64>().unwrap()));
     let score = event.score(table.column("hit_ids").iter().map(ids));
