@@ -215,7 +215,7 @@ __device__ __forceinline__ void write_row(const ModuleStrips& strips, Span span,
 //           covers the counts; scan_state.
 // Assumes:  a slot's digis have distinct strips inside its module, and ADCs of 8 bits.
 // CPU twin: cpu::Finder, bit for bit.
-extern "C" __global__ void __launch_bounds__(CLUSTER_BLOCK, 4)
+extern "C" __global__ void __launch_bounds__(CLUSTER_BLOCK, 6)
     sistrip_cluster(const Span* __restrict__ slots, const uint32_t* __restrict__ digis,
                     Calibration calibration, Cuts cuts, uint64_t* scan_state, ClustersView clusters,
                     Capacity room, ClusterCounts* needed) {
