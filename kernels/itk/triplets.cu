@@ -4,7 +4,7 @@
 
 HEP_SHARED constexpr uint32_t SEED_BLOCK = 128;
 // Blocks that fit on a multiprocessor of the larger cards.
-HEP_SHARED constexpr uint32_t SEED_BLOCKS_PER_MULTIPROCESSOR = 8;
+HEP_SHARED constexpr uint32_t SEED_BLOCKS_PER_MULTIPROCESSOR = 6;
 
 // Device memory for the middle hits whose doublets overflow shared memory.
 HEP_SHARED struct Spill {

@@ -117,6 +117,13 @@ fn triplets(criterion: &mut Criterion) {
             bencher.iter(|| one_thread.install(|| seeder.run(&inputs.next().unwrap()).unwrap()))
         }
     });
+    add(criterion, "cpu/itk/export", || {
+        let mut inputs = workload.hits().into_iter().cycle();
+        move |bencher: &mut Bencher| {
+            bencher
+                .iter(|| OffloadBuffer::triplet_job(&inputs.next().unwrap(), settings()).unwrap())
+        }
+    });
     let Some(device) = test_support::gpu() else {
         return;
     };

@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 
 use crate::error::{Error, InputTable, Result};
-use crate::geometry::radius;
 
 const MAX_HITS: usize = 1 << 24;
 const MAX_LENGTH: f32 = 1e5;
@@ -89,6 +88,7 @@ impl<'a> Hits<'a> {
     }
 
     /// Checks everything that concerns one row at a time.
+    #[inline(always)]
     pub(crate) fn check(&self) -> Result<()> {
         self.check_lengths()?;
         if self.id.len() > MAX_HITS {
@@ -119,7 +119,7 @@ impl<'a> Hits<'a> {
             .x
             .iter()
             .zip(self.y)
-            .map(|(&x, &y)| radius(x, y) >= MIN_RADIUS);
+            .map(|(&x, &y)| x * x + y * y >= MIN_RADIUS * MIN_RADIUS);
         first_false(is_off_axis).map_or(Ok(()), |row| {
             let (id, x, y) = (self.id[row], self.x[row], self.y[row]);
             let problem =
@@ -130,8 +130,13 @@ impl<'a> Hits<'a> {
 }
 
 /// Like `position`, but the common case of no `false` is a loop that vectorises.
+#[inline(always)]
 pub(crate) fn first_false(mut flags: impl Iterator<Item = bool> + Clone) -> Option<usize> {
-    if flags.clone().fold(true, |all, flag| all & flag) {
+    let mut failures = 0;
+    for flag in flags.clone() {
+        failures |= u32::from(!flag);
+    }
+    if failures == 0 {
         return None;
     }
     flags.position(|flag| !flag)

@@ -1,11 +1,15 @@
 //! An event in the form that both back ends read.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use fearless_simd::{Level, dispatch};
 
 use crate::detector::DetectorModel;
 use crate::error::{Error, InputTable, Result};
 use crate::hits::{Hits, first_false};
 use crate::kernels::{Cuts, EventLayer, SpacePoint};
+use crate::selection::Selection;
 use crate::settings::TripletSettings;
 
 const MAX_LAYERS: usize = 4096;
@@ -49,32 +53,31 @@ impl Job {
     /// Replaces the hits, reusing the memory.
     pub fn set_hits(&mut self, hits: &Hits) -> Result<()> {
         let _span = tracing::info_span!("itk.export", hits = hits.id.len()).entered();
-        hits.check()?;
-        self.has_widths = hits.width.is_some();
-        self.ids.clear();
-        self.points.clear();
-        self.layers.clear();
-        if first_false(hits.id.windows(2).map(|pair| pair[0] < pair[1])).is_none() {
-            self.ids.extend_from_slice(hits.id);
-            return self.push_points(hits, 0..hits.id.len());
-        }
-        let mut order: Vec<(u64, usize)> = hits.id.iter().copied().zip(0..).collect();
-        order.sort_unstable();
-        if let Some(&[_, (id, row)]) = order.windows(2).find(|pair| pair[0].0 == pair[1].0) {
-            return Err(hits.error(row, format!("hit id {id} occurs twice")));
-        }
-        self.ids.extend(order.iter().map(|&(id, _)| id));
-        self.push_points(hits, order.iter().map(|&(_, row)| row))
+        dispatch!(Level::new(), _ => self.check_and_copy(hits))
     }
 
-    fn push_points(&mut self, hits: &Hits, rows: impl Iterator<Item = usize>) -> Result<()> {
+    #[inline(always)]
+    fn check_and_copy(&mut self, hits: &Hits) -> Result<()> {
+        hits.check()?;
+        let next_ids = hits.id.get(1..).unwrap_or_default();
+        let sorted;
+        let hits =
+            if first_false(hits.id.iter().zip(next_ids).map(|(id, next)| id < next)).is_some() {
+                sorted = sort_by_id(hits)?;
+                &sorted.hits()
+            } else {
+                hits
+            };
+        self.has_widths = hits.width.is_some();
+        hits.id.clone_into(&mut self.ids);
+        self.points.clear();
         self.points.reserve(hits.id.len());
-        let mut indices = HashMap::new();
-        let mut rows = rows.peekable();
+        self.layers.clear();
+        let mut indices = BTreeMap::new();
+        let mut first = 0;
         // Hits mostly come layer by layer, so a layer is looked up once per run of hits.
-        while let Some(&first) = rows.peek() {
-            let id = hits.layer[first];
-            let index = *indices.entry(id).or_insert(self.layers.len());
+        for run in hits.layer.chunk_by(u32::eq) {
+            let index = *indices.entry(run[0]).or_insert(self.layers.len());
             if index == MAX_LAYERS {
                 return Err(Error::TooMany {
                     what: "layers",
@@ -82,38 +85,46 @@ impl Job {
                 });
             }
             if index == self.layers.len() {
-                let example = (hits.source_row(first), hits.id[first]);
                 self.layers.push(LayerInUse {
-                    id,
+                    id: run[0],
                     hits: 0,
-                    example,
+                    example: (hits.source_row(first), hits.id[first]),
                     r_squared_min: f32::MAX,
                     r_squared_max: 0.0,
                 });
             }
-            let layer = &mut self.layers[index];
-            let before = self.points.len();
-            // The bits of positive floats order as the floats do, and compare faster.
-            let (mut least, mut most) =
-                (layer.r_squared_min.to_bits(), layer.r_squared_max.to_bits());
-            while let Some(row) = rows.next_if(|&row| hits.layer[row] == id) {
-                let (x, y, z) = (hits.x[row], hits.y[row], hits.z[row]);
-                let width = hits.width.map_or(0.0, |width| width[row]);
-                self.points.push(SpacePoint {
-                    x,
-                    y,
-                    z,
-                    width,
-                    layer: index as u32,
-                });
-                let r_squared = (x * x + y * y).to_bits();
-                (least, most) = (least.min(r_squared), most.max(r_squared));
-            }
-            layer.hits += (self.points.len() - before) as u32;
-            (layer.r_squared_min, layer.r_squared_max) =
-                (f32::from_bits(least), f32::from_bits(most));
+            self.push_run(hits, first..first + run.len(), index);
+            first += run.len();
         }
         Ok(())
+    }
+
+    /// Appends hits that all lie on the layer at `index`.
+    #[inline(always)]
+    fn push_run(&mut self, hits: &Hits, rows: Range<usize>, index: usize) {
+        let [x, y, z] = [hits.x, hits.y, hits.z].map(|column| &column[rows.clone()]);
+        let point = |(((&x, &y), &z), width)| SpacePoint {
+            x,
+            y,
+            z,
+            width,
+            layer: index as u32,
+        };
+        let places = x.iter().zip(y).zip(z);
+        match hits.width {
+            Some(width) => self
+                .points
+                .extend(places.zip(width[rows].iter().copied()).map(point)),
+            None => self.points.extend(places.map(|place| point((place, 0.0)))),
+        }
+        let layer = &mut self.layers[index];
+        // The bits of positive floats order as the floats do, and their comparison vectorises.
+        let (mut least, mut most) = (layer.r_squared_min.to_bits(), layer.r_squared_max.to_bits());
+        for r_squared in x.iter().zip(y).map(|(x, y)| (x * x + y * y).to_bits()) {
+            (least, most) = (least.min(r_squared), most.max(r_squared));
+        }
+        (layer.r_squared_min, layer.r_squared_max) = (f32::from_bits(least), f32::from_bits(most));
+        layer.hits += x.len() as u32;
     }
 
     /// Finds the event's layers in `model`, and cuts each into cells.
@@ -145,6 +156,16 @@ impl Job {
             cuts: self.settings.cuts(self.has_widths),
         })
     }
+}
+
+fn sort_by_id(hits: &Hits) -> Result<Selection> {
+    let mut order: Vec<(u64, usize)> = hits.id.iter().copied().zip(0..).collect();
+    order.sort_unstable();
+    if let Some(&[_, (id, row)]) = order.windows(2).find(|pair| pair[0].0 == pair[1].0) {
+        return Err(hits.error(row, format!("hit id {id} occurs twice")));
+    }
+    let rows: Vec<usize> = order.into_iter().map(|(_, row)| row).collect();
+    Ok(Selection::of_rows(hits, &rows))
 }
 
 /// How a [`Job`] runs on one detector model.

@@ -23,23 +23,27 @@ impl Selection {
     /// # Errors
     /// If the columns differ in length.
     pub fn new(hits: &Hits, mut keep: impl FnMut(u32) -> bool) -> Result<Self> {
-        fn pick<T: Copy>(column: &[T], rows: &[usize]) -> Vec<T> {
-            rows.iter().map(|&row| column[row]).collect()
-        }
         hits.check_lengths()?;
         let rows: Vec<usize> = (0..hits.id.len())
             .filter(|&row| keep(hits.layer[row]))
             .collect();
-        Ok(Self {
-            id: pick(hits.id, &rows),
-            x: pick(hits.x, &rows),
-            y: pick(hits.y, &rows),
-            z: pick(hits.z, &rows),
-            layer: pick(hits.layer, &rows),
-            width: hits.width.map(|width| pick(width, &rows)),
+        Ok(Self::of_rows(hits, &rows))
+    }
+
+    pub(crate) fn of_rows(hits: &Hits, rows: &[usize]) -> Self {
+        fn pick<T: Copy>(column: &[T], rows: &[usize]) -> Vec<T> {
+            rows.iter().map(|&row| column[row]).collect()
+        }
+        Self {
+            id: pick(hits.id, rows),
+            x: pick(hits.x, rows),
+            y: pick(hits.y, rows),
+            z: pick(hits.z, rows),
+            layer: pick(hits.layer, rows),
+            width: hits.width.map(|width| pick(width, rows)),
             source_rows: rows.iter().map(|&row| hits.source_row(row)).collect(),
             left_out: hits.id.len() - rows.len(),
-        })
+        }
     }
 
     /// The hits kept, in their old order.
