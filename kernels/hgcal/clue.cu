@@ -3,8 +3,9 @@
 #include "grid.cuh"
 #include "sums.cuh"
 
-HEP_SHARED constexpr uint32_t SCAN_BLOCK = 512;
-HEP_SHARED constexpr uint32_t SCAN_ITEMS = 16;
+HEP_SHARED constexpr uint32_t SCAN_BLOCK = 1024;
+// The words of one vector.
+HEP_SHARED constexpr uint32_t SCAN_ITEMS = 4;
 HEP_SHARED constexpr uint32_t SCAN_TILE = SCAN_BLOCK * SCAN_ITEMS;
 // The most links that a thread follows in one kernel.
 HEP_SHARED constexpr uint32_t MAX_WALK = 128;
@@ -44,6 +45,8 @@ HEP_SOA struct LabelsView {
 // What the host learns of an attempt.
 HEP_SHARED struct Report {
     uint32_t n_clusters;
+    // The hits that passed the energy cut.
+    uint32_t n_points;
     // BAD_VALUE and OUT_OF_ORDER.
     uint32_t faults;
     // Set if a chain was too long to follow.
@@ -71,8 +74,7 @@ __device__ __forceinline__ bool is_finite(float value) { return fabsf(value) <= 
 // Launch:   a thread per rank.
 // Reads:    hits.
 // Writes:   grid.starts (counts) and faults, both zero at launch; places[n], each hit's place
-// within
-//           its slot or NO_CLUSTER.
+//           within its slot or NO_CLUSTER.
 // CPU twin: Hits::check_values, cpu::grid::Grid::new.
 extern "C" __global__ void __launch_bounds__(BLOCK)
     hgcal_count(HitsView hits, Cuts cuts, GridView grid, uint32_t* __restrict__ places,
@@ -99,26 +101,15 @@ __device__ __forceinline__ void scan_words(const uint32_t* words, uint32_t n, ui
                                            uint64_t* state, Count count) {
     const uint32_t tile = hep::take_tile(state);
     const uint32_t first = tile * SCAN_TILE + threadIdx.x * SCAN_ITEMS;
-    uint4 before[SCAN_ITEMS / 4];
-    uint32_t sum = 0, tile_total;
-#pragma unroll
-    for (uint32_t i = 0; i < SCAN_ITEMS / 4; ++i) {
-        const uint4 own = first < n ? reinterpret_cast<const uint4*>(words + first)[i] : uint4{};
-        before[i].x = sum;
-        before[i].y = sum += count(own.x);
-        before[i].z = sum += count(own.y);
-        before[i].w = sum += count(own.z);
-        sum += count(own.w);
-    }
-    uint32_t base = hep::block_exclusive_sum(sum, tile_total);
+    const uint4 own = first < n ? *reinterpret_cast<const uint4*>(words + first) : uint4{};
+    const uint32_t one = count(own.x), two = one + count(own.y), three = two + count(own.z);
+    const uint32_t all = three + count(own.w);
+    uint32_t tile_total;
+    uint32_t base = hep::block_exclusive_sum(all, tile_total);
     base += uint32_t(hep::sum_of_earlier_tiles(state, tile, tile_total));
     if (first >= n) return;
-#pragma unroll
-    for (uint32_t i = 0; i < SCAN_ITEMS / 4; ++i) {
-        reinterpret_cast<uint4*>(sums + first)[i] = {base + before[i].x, base + before[i].y,
-                                                     base + before[i].z, base + before[i].w};
-    }
-    if (first + SCAN_ITEMS == n) sums[n] = base + sum;
+    *reinterpret_cast<uint4*>(sums + first) = {base, base + one, base + two, base + three};
+    if (first + SCAN_ITEMS == n) sums[n] = base + all;
 }
 
 // Turns the slots' counts into their starts.
@@ -137,7 +128,7 @@ extern "C" __global__ void __launch_bounds__(SCAN_BLOCK)
 //
 // Launch:   a thread per rank.
 // Reads:    hits, grid.starts, places[n].
-// Writes:   grid.points, grid.energy; for hits below the cut, the optional columns of labels.
+// Writes:   grid.points; for hits below the cut, the optional columns of labels.
 // CPU twin: cpu::grid::Grid::new.
 extern "C" __global__ void __launch_bounds__(BLOCK)
     hgcal_scatter(HitsView hits, GridView grid, const uint32_t* __restrict__ places,
@@ -146,11 +137,9 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
     if (rank >= hits.n) return;
     const uint32_t row = row_of(hits, rank), place = places[rank];
     const Point point{hits.x[row], hits.y[row], hits.layer[row], rank};
-    const float energy = hits.energy[row];
     const uint32_t start = grid.starts[slot_of(grid, point)];
     if (place != NO_CLUSTER) {
         grid.points[start + place] = point;
-        grid.energy[start + place] = energy;
         return;
     }
     if (labels.rho) labels.rho[row] = 0.0f;
@@ -160,20 +149,24 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
     }
 }
 
+// Energies are fetched from the input, which costs less than scattering them with the points.
 template <typename Sum>
-__device__ __forceinline__ void add_neighbours(const GridView& grid, const Cuts& cuts,
-                                               const Point& own, Sum& sum) {
-    for_each_near(grid, own, cuts.density_radius,
-                  [&](uint32_t index, const Point& other, float d2) {
-                      const float energy = grid.energy[index];
-                      if ((d2 <= cuts.neighbour_d2) & (other.layer == own.layer)) sum.add(energy);
-                  });
+__device__ __forceinline__ Sum sum_neighbours(const HitsView& hits, const GridView& grid,
+                                              const Cuts& cuts, const Point& own) {
+    Sum sum;
+    const auto add = [&](uint32_t, const Point& other, float d2) {
+        if ((d2 <= cuts.neighbour_d2) & (other.layer == own.layer) & (other.rank != own.rank)) {
+            sum.add(hits.energy[row_of(hits, other.rank)]);
+        }
+    };
+    for_each_near(grid, own, cuts.density_radius, add);
+    return sum;
 }
 
 // Gives each point its density: its energy, plus a share of the exact sum of its neighbours'.
 //
 // Launch:   a thread per hit.
-// Reads:    grid, faults.
+// Reads:    hits.energy, grid, faults.
 // Writes:   grid.rho and labels.rho of every point, unless there are faults.
 // CPU twin: cpu::search::densities, bit for bit.
 extern "C" __global__ void __launch_bounds__(BLOCK)
@@ -182,20 +175,15 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
     const uint32_t index = hep::global_thread();
     if ((*faults != 0) | (index >= grid.starts[grid.n_slots])) return;
     const Point own = grid.points[index];
-    const float energy = grid.energy[index];
-    // The point is among its own neighbours, and is taken out again.
-    QuickSum quick;
-    add_neighbours(grid, cuts, own, quick);
-    float neighbours = float(quick.sum - double(energy));
-    if (!quick.is_exact()) {
-        ExactSum exact;
-        add_neighbours(grid, cuts, own, exact);
-        exact.add(-energy);
-        neighbours = exact.round();
-    }
+    const uint32_t row = row_of(hits, own.rank);
+    const float energy = hits.energy[row];
+    const QuickSum quick = sum_neighbours<QuickSum>(hits, grid, cuts, own);
+    const float neighbours = quick.is_exact()
+                                 ? float(quick.sum)
+                                 : sum_neighbours<ExactSum>(hits, grid, cuts, own).round();
     const float rho = energy + neighbours * cuts.neighbour_factor;
     grid.rho[index] = to_ordered(rho);
-    if (labels.rho) labels.rho[row_of(hits, own.rank)] = rho;
+    if (labels.rho) labels.rho[row] = rho;
 }
 
 // Finds each point's nearest higher one, and so whether it is a seed, an outlier or a follower.
@@ -279,22 +267,23 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
 // Gives each hit the number of the seed at the top of its chain, counting from *first_cluster.
 //
 // Launch:   a thread per rank.
-// Reads:    links[n], seed_bits, seeds_before[n_words + 1], faults; first_cluster, or null for 0.
+// Reads:    links[n], seed_bits, seeds_before[n_words + 1], faults, n_points; first_cluster, or
+//           null for 0.
 // Writes:   labels.cluster, labels.is_seed, every element, as noise if there are faults;
-// n_clusters,
-//           which includes the earlier ones; report, whose long_chains is zero at launch.
+//           n_clusters, with the earlier ones; report, whose long_chains is zero at launch.
 // CPU twin: cpu::layer::resolve_followers.
 extern "C" __global__ void __launch_bounds__(BLOCK)
     hgcal_label(HitsView hits, const uint32_t* __restrict__ links,
                 const uint32_t* __restrict__ seed_bits, const uint32_t* __restrict__ seeds_before,
                 uint32_t n_words, const uint32_t* __restrict__ faults,
-                const uint32_t* __restrict__ first_cluster, uint32_t* __restrict__ n_clusters,
-                LabelsView labels, Report* report) {
+                const uint32_t* __restrict__ n_points, const uint32_t* __restrict__ first_cluster,
+                uint32_t* __restrict__ n_clusters, LabelsView labels, Report* report) {
     const uint32_t rank = hep::global_thread();
     if (rank >= hits.n) return;
     const uint32_t first = first_cluster ? *first_cluster : 0;
     if (rank == 0) {
         report->n_clusters = *n_clusters = first + seeds_before[n_words];
+        report->n_points = *n_points;
         report->faults = *faults;
     }
     const uint32_t link = links[rank];

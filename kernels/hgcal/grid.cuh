@@ -28,8 +28,6 @@ HEP_SHARED struct GridView {
     uint32_t* starts;
     // In the order of the slots; within one, in any order.
     Point* points;
-    // The energy of each point.
-    float* energy;
     // The density of each point, as an ordered integer.
     uint32_t* rho;
     // A power of two, at least MIN_SLOTS.
@@ -63,17 +61,29 @@ __device__ __forceinline__ void for_each_near(const GridView& grid, const Point&
     const int32_t column = cell_of(grid, centre.x - half);
     const uint32_t width = cell_of(grid, centre.x + half) - column + 1;
     const int32_t last_line = cell_of(grid, centre.y + half);
-    const auto visit_slots = [&](uint32_t first, uint32_t last) {
-        const uint32_t end = grid.starts[last];
+    const uint32_t n_points = grid.starts[grid.n_slots];
+    // Three lines share a loop: their bounds load together, and lanes differ less in their totals.
+    for (int32_t line = cell_of(grid, centre.y - half); line <= last_line; line += 3) {
+        uint32_t offsets[3], ends[3], total = 0;
+#pragma unroll
+        for (int32_t i = 0; i < 3; ++i) {
+            const uint32_t first = slot_of(grid, centre.layer, line + i, column);
+            const uint32_t last = first + (line + i <= last_line ? width : 0);
+            const uint32_t begin = grid.starts[first];
+            // A line may run off the table's end and on from its start.
+            const uint32_t end =
+                grid.starts[last & (grid.n_slots - 1)] + (last >= grid.n_slots ? n_points : 0);
+            offsets[i] = begin - total;
+            ends[i] = total += end - begin;
+        }
 #pragma unroll 2
-        for (uint32_t index = grid.starts[first]; index < end; ++index) {
+        for (uint32_t step = 0; step < total; ++step) {
+            const uint32_t unwrapped = step + (step < ends[0]   ? offsets[0]
+                                               : step < ends[1] ? offsets[1]
+                                                                : offsets[2]);
+            const uint32_t index = min(unwrapped, unwrapped - n_points);
             const Point point = grid.points[index];
             visit(index, point, distance2(centre.x - point.x, centre.y - point.y));
         }
-    };
-    for (int32_t line = cell_of(grid, centre.y - half); line <= last_line; ++line) {
-        const uint32_t first = slot_of(grid, centre.layer, line, column);
-        visit_slots(first, min(first + width, grid.n_slots));
-        if (first + width > grid.n_slots) visit_slots(0, first + width - grid.n_slots);
     }
 }

@@ -16,9 +16,9 @@ HEP_SHARED struct alignas(16) Tally {
     uint32_t cells;
     // One more than the seed's row, or 0.
     uint32_t seed;
-    // The bits of the largest |energy|.
-    uint32_t largest_energy;
-    // The bits of the largest |x| or |y|.
+    // The bits of the largest size of a negative energy.
+    uint32_t most_negative;
+    // The bits of a float with the exponent of the largest |x| or |y|.
     uint32_t extent;
     int64_t energy;
     int64_t weight;
@@ -51,7 +51,8 @@ struct Scales {
 
     __device__ __forceinline__ explicit Scales(const Tally& tally) {
         const int32_t room = 30 + __clz(tally.cells);
-        energy = room - bits_above(tally.largest_energy);
+        const float leading = fabsf(from_ordered(uint32_t(tally.leading >> 32)));
+        energy = room - bits_above(max(__float_as_uint(leading), tally.most_negative));
         weight = room - WEIGHT_BITS;
         moment = weight - bits_above(tally.extent);
     }
@@ -70,6 +71,10 @@ __device__ __forceinline__ uint32_t leading_row(const HitsView& hits, const Tall
     return row_of(hits, ~uint32_t(tally.leading));
 }
 
+__device__ __forceinline__ uint32_t extent_of(const HitsView& hits, uint32_t row) {
+    return __float_as_uint(fmaxf(fabsf(hits.x[row]), fabsf(hits.y[row])));
+}
+
 // Zeroes the tallies in use.
 //
 // Launch:   a thread per hit.
@@ -78,14 +83,18 @@ __device__ __forceinline__ uint32_t leading_row(const HitsView& hits, const Tall
 // CPU twin: none is needed.
 extern "C" __global__ void __launch_bounds__(BLOCK)
     hgcal_clear(const uint32_t* __restrict__ n_clusters, Tally* __restrict__ tallies) {
-    if (hep::global_thread() < *n_clusters) tallies[hep::global_thread()] = Tally{};
+    // Neighbouring threads write neighbouring vectors, which fills whole cache lines at a time.
+    const uint32_t n_vectors = *n_clusters * uint32_t(sizeof(Tally) / sizeof(uint4));
+    for (uint32_t at = hep::global_thread(); at < n_vectors; at += gridDim.x * BLOCK) {
+        reinterpret_cast<uint4*>(tallies)[at] = uint4{};
+    }
 }
 
-// Finds each cluster's size, seed and leading hit, and the bounds that scale its sums.
+// Finds each cluster's size, seed and leading hit, and the bound that scales its energy.
 //
 // Launch:   a thread per rank.
 // Reads:    hits, cluster[n], is_seed[n].
-// Writes:   the first five fields of tallies.
+// Writes:   the first four fields of tallies.
 // Assumes:  labels are NOISE or below n_clusters, and no cluster has two seeds.
 // CPU twin: cpu::measure::measure_one, as for the kernels that follow.
 extern "C" __global__ void __launch_bounds__(BLOCK)
@@ -94,29 +103,33 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
     const uint32_t rank = hep::global_thread();
     if (rank >= hits.n) return;
     const uint32_t row = row_of(hits, rank);
-    const float energy = hits.energy[row], extent = fmaxf(fabsf(hits.x[row]), fabsf(hits.y[row]));
+    const float energy = hits.energy[row];
     if (cluster[row] == NOISE) return;
     Tally& tally = tallies[cluster[row]];
     if (is_seed[row]) tally.seed = row + 1;
     atomicMax(reinterpret_cast<unsigned long long*>(&tally.leading),
               static_cast<unsigned long long>(to_ordered(energy)) << 32 | ~rank);
     atomicAdd(&tally.cells, 1u);
-    atomicMax(&tally.largest_energy, __float_as_uint(fabsf(energy)));
-    atomicMax(&tally.extent, __float_as_uint(extent));
+    if (energy < 0.0f) atomicMax(&tally.most_negative, __float_as_uint(-energy));
 }
 
-// Sums each cluster's energy.
+// Sums each cluster's energy, and finds the bound that scales its moments.
 //
 // Launch:   a thread per hit.
-// Reads:    hits.energy, cluster[n], tallies.
-// Writes:   the energy of tallies.
+// Reads:    hits, cluster[n], tallies.
+// Writes:   the energy and extent of tallies.
 // CPU twin: cpu::measure::measure_one.
 extern "C" __global__ void __launch_bounds__(BLOCK)
     hgcal_sum_energy(HitsView hits, const int32_t* __restrict__ cluster, Tally* tallies) {
     const uint32_t row = hep::global_thread();
     if (row >= hits.n || cluster[row] == NOISE) return;
     Tally& tally = tallies[cluster[row]];
+    const uint32_t leading = leading_row(hits, tally), extent = extent_of(hits, row);
     add_fixed(tally.energy, hits.energy[row], Scales(tally).energy);
+    // Atomics are what this step costs, and the leading hit's exponent is seldom passed.
+    if (row == leading || bits_above(extent) > bits_above(extent_of(hits, leading))) {
+        atomicMax(&tally.extent, extent);
+    }
 }
 
 // Sums the log weights, and their moments, of the hits near each cluster's leading hit.

@@ -19,6 +19,8 @@ pub struct Output {
 pub struct Labels {
     /// The number of clusters. They count from 0, by layer and then by the seed's id.
     pub n_clusters: usize,
+    /// The number of hits that [`Settings::energy_cut`](crate::Settings::energy_cut) made noise.
+    pub n_below_cut: usize,
     /// The hit's cluster, or [`NOISE`].
     pub cluster: Vec<i32>,
     /// Whether the hit is its cluster's seed.

@@ -11,6 +11,7 @@ const FOLLOWS: i32 = NOISE - 1;
 /// One layer's part of the output columns.
 pub(super) struct LayerLabels<'a> {
     first_row: usize,
+    pub n_below_cut: usize,
     pub cluster: &'a mut [i32],
     is_seed: &'a mut [bool],
     rho: &'a mut [f32],
@@ -23,6 +24,7 @@ impl<'a> LayerLabels<'a> {
         let links = labels.links.as_mut();
         let mut rest = Self {
             first_row: 0,
+            n_below_cut: 0,
             cluster: &mut labels.cluster,
             is_seed: &mut labels.is_seed,
             rho: &mut labels.rho,
@@ -33,6 +35,7 @@ impl<'a> LayerLabels<'a> {
             let n = remaining.partition_point(|layer| layer == first);
             layers.push(Self {
                 first_row: rest.first_row,
+                n_below_cut: 0,
                 cluster: take(&mut rest.cluster, n),
                 is_seed: take(&mut rest.is_seed, n),
                 rho: take(&mut rest.rho, n),
@@ -59,6 +62,7 @@ impl<'a> LayerLabels<'a> {
         let rho = search::densities(&grid, rules);
         let (higher, d2) = search::nearest_higher(&grid, &rho, rules);
 
+        self.n_below_cut = self.cluster.len() - grid.len;
         self.cluster.fill(NOISE);
         for (point, &row) in grid.row[..grid.len].iter().enumerate() {
             let hit = row as usize - self.first_row;

@@ -42,6 +42,7 @@ fn restore_rows(sorted: &Labels, order: &[u32]) -> Labels {
     let row_of = |rank: i32| usize::try_from(rank).map_or(rank, |rank| order[rank] as i32);
     Labels {
         n_clusters: sorted.n_clusters,
+        n_below_cut: sorted.n_below_cut,
         cluster: gather(&sorted.cluster, &ranks),
         is_seed: gather(&sorted.is_seed, &ranks),
         rho: gather(&sorted.rho, &ranks),
@@ -60,6 +61,7 @@ fn label_in_order(hits: &Hits, rules: &Rules) -> Labels {
     let n = hits.len();
     let mut labels = Labels {
         n_clusters: 0,
+        n_below_cut: 0,
         cluster: vec![0; n],
         is_seed: vec![false; n],
         rho: vec![0.0; n],
@@ -85,6 +87,7 @@ fn label_in_order(hits: &Hits, rules: &Rules) -> Labels {
                 *label += if *label == NOISE { 0 } else { first };
             }
         });
+    labels.n_below_cut = layers.iter().map(|layer| layer.n_below_cut).sum();
     labels.n_clusters = n_clusters as usize;
     labels
 }

@@ -120,12 +120,14 @@ fn columns<'a>(grid: &'a Grid, range: &Range<usize>) -> (&'a [f32], &'a [f32], &
     )
 }
 
-/// For each point, the row of its nearest higher hit within reach (or -1), and the squared distance.
+/// The row of each point's nearest higher hit within reach (or -1), and its squared distance.
 pub(super) fn nearest_higher(grid: &Grid, rho: &[f32], rules: &Rules) -> (Vec<i32>, Vec<f32>) {
     let (mut rows, mut d2) = (vec![0; rho.len()], vec![0.0; rho.len()]);
     let chunks = rows.par_chunks_mut(CHUNK).zip(d2.par_chunks_mut(CHUNK));
     chunks.enumerate().for_each(|(chunk, (rows, d2))| {
-        dispatch!(Level::new(), simd => fill_nearest(simd, grid, rho, rules, chunk * CHUNK, rows, d2));
+        dispatch!(Level::new(), simd => {
+            fill_nearest(simd, grid, rho, rules, chunk * CHUNK, rows, d2);
+        });
     });
     (rows, d2)
 }

@@ -12,7 +12,7 @@ use crate::{Error, Hits};
 const SHORTENINGS: u32 = 3;
 const _: () = assert!((MAX_WALK as usize).pow(SHORTENINGS + 1) >= Hits::MAX_LEN);
 /// Words in 16 bytes, the alignment of what is scanned.
-const VECTOR: usize = 4;
+const VECTOR: usize = SCAN_ITEMS as usize;
 
 /// Where one run of the kernels leaves its results.
 pub(super) struct Destination {
@@ -38,7 +38,7 @@ struct Plan {
 impl Plan {
     fn new(n_hits: usize) -> Self {
         let n_slots = (2 * n_hits).next_power_of_two().max(MIN_SLOTS as usize);
-        let n_seed_words = n_hits.div_ceil(32).next_multiple_of(SCAN_ITEMS as usize);
+        let n_seed_words = n_hits.div_ceil(32).next_multiple_of(VECTOR);
         let state = |n: usize| (2 * (1 + n.div_ceil(SCAN_TILE as usize))).next_multiple_of(VECTOR);
         // The fault flags come first.
         let slot_scan = VECTOR;
@@ -62,7 +62,6 @@ pub(super) struct Clue {
     cuts: Cuts,
     zeroed: DeviceBuffer<u32>,
     points: DeviceBuffer<Point>,
-    energy: DeviceBuffer<f32>,
     rho: DeviceBuffer<u32>,
     links: DeviceBuffer<u32>,
     seeds_before: DeviceBuffer<u32>,
@@ -86,7 +85,6 @@ impl Clue {
             },
             zeroed: DeviceBuffer::new(0, stream)?,
             points: DeviceBuffer::new(0, stream)?,
-            energy: DeviceBuffer::new(0, stream)?,
             rho: DeviceBuffer::new(0, stream)?,
             links: DeviceBuffer::new(0, stream)?,
             seeds_before: DeviceBuffer::new(0, stream)?,
@@ -96,7 +94,7 @@ impl Clue {
     /// Adds the steps from hits to labels. Without `shorten`, long chains are only reported.
     ///
     /// # Safety
-    /// Every pointer in `hits` and `to` is from this batch, with a row per hit where it is a column.
+    /// Every pointer in `hits` and `to` is from this batch, and every column has a row per hit.
     pub unsafe fn enqueue<'a>(
         &'a mut self,
         batch: &mut Batch<'a>,
@@ -108,7 +106,6 @@ impl Clue {
         let plan = Plan::new(n);
         self.zeroed.grow(plan.n_zeroed, stream)?;
         self.points.grow(n, stream)?;
-        self.energy.grow(n, stream)?;
         self.rho.grow(n, stream)?;
         self.links.grow(n, stream)?;
         self.seeds_before.grow(plan.n_seed_words + 1, stream)?;
@@ -118,7 +115,6 @@ impl Clue {
         let grid = GridView {
             starts: zeroed.offset(plan.starts),
             points: batch.output(&self.points),
-            energy: batch.output(&self.energy),
             rho: batch.output(&self.rho),
             n_slots: plan.n_slots as u32,
             scale: self.cuts.cell_size.recip(),
@@ -203,6 +199,7 @@ impl Clue {
                 seeds_before,
                 n_words,
                 faults,
+                n_points: grid.starts.offset(plan.n_slots),
                 first_cluster: to.first_cluster,
                 n_clusters: to.n_clusters,
                 labels,

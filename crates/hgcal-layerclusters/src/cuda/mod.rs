@@ -36,13 +36,14 @@ struct Attempt {
 #[derive(Clone, Copy, Default)]
 struct Progress {
     n_labelled: usize,
+    n_below_cut: usize,
     n_clusters: usize,
     n_measured: usize,
 }
 
 /// The GPU side of a [`Clusterer`](crate::Clusterer), stage by stage: upload, run, download.
 ///
-/// In the steady state a run allocates nothing and is one graph launch and one wait.
+/// In the steady state a run allocates no device memory and is one graph launch and one wait.
 pub struct GpuClusterer {
     stream: Stream,
     report_links: bool,
@@ -139,6 +140,7 @@ impl GpuClusterer {
         let columns = self.staging.columns()?;
         Ok(Labels {
             n_clusters: self.progress.n_clusters,
+            n_below_cut: self.progress.n_below_cut,
             cluster: columns.cluster.to_vec(),
             is_seed: columns.is_seed.iter().map(|&flag| flag != 0).collect(),
             rho: columns.rho.to_vec(),
@@ -161,7 +163,7 @@ impl GpuClusterer {
     }
 
     /// Runs CLUE from page-locked memory to page-locked memory, and leaves no event uploaded. For a
-    /// large event sorted by layer and id, the kernels and the way back are hidden behind the way in.
+    /// large event sorted by layer and id, the copies and the kernels overlap.
     ///
     /// # Errors
     /// As [`label_resident`](Self::label_resident).
@@ -256,18 +258,20 @@ impl GpuClusterer {
         if self.hits.len() == 0 {
             return Ok(0);
         }
-        let n_clusters = loop {
+        let report = loop {
             let report = self.attempt(attempt)?;
             match report.faults {
-                0 if report.long_chains == 0 => break report.n_clusters as usize,
+                0 if report.long_chains == 0 => break report,
                 0 => attempt.shorten = true,
                 OUT_OF_ORDER if !attempt.sort => attempt.sort = true,
                 _ => return Err(self.hits.find_fault(&self.stream)),
             }
         };
+        let n_clusters = report.n_clusters as usize;
         let n_measured = if attempt.measure { n_clusters } else { 0 };
         self.progress = Progress {
             n_labelled: self.hits.len(),
+            n_below_cut: self.hits.len() - report.n_points as usize,
             n_clusters,
             n_measured,
         };

@@ -15,7 +15,7 @@ use super::kernels::{LabelsView, Report};
 use crate::Error;
 
 /// Where the parts end, in percent of the hits. They shrink, because nothing hides the last one.
-const PART_ENDS: [usize; 4] = [36, 66, 87, 100];
+const PART_ENDS: [usize; 3] = [50, 83, 100];
 /// A smaller event is over before the extra launches pay.
 const MIN_HITS: usize = 200_000;
 

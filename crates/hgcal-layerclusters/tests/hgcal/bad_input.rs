@@ -1,11 +1,11 @@
 //! Each refusal names its place and cause, in the same words on each back end.
 
-use hgcal_layerclusters::{Backend, Clusterer, Settings};
+use hgcal_layerclusters::{Backend, Clusterer, Hits, Settings};
 use test_support::on_each_backend;
 
 use crate::common::*;
 
-on_each_backend!(unusable_hits, unusable_labels);
+on_each_backend!(unusable_hits, unusable_labels, too_many_hits);
 
 fn good_event() -> Event {
     let mut event = Event::line((0..600).map(|row| (row as f32, 10.0)));
@@ -102,6 +102,19 @@ fn unusable_labels(backend: Backend) {
     assert_eq!(
         message(&[5, 0, 5], &[true; 3]),
         "hits 0 and 2 are both marked as the seed of cluster 5"
+    );
+}
+
+fn too_many_hits(backend: Backend) {
+    // Zeros that are never read take no memory.
+    let zeros = vec![0.0; Hits::MAX_LEN + 1];
+    let hits = Hits::new(&zeros, &zeros, bytemuck::cast_slice(&zeros), &zeros);
+    let error = clusterer(&Settings::default(), backend)
+        .run(&hits)
+        .unwrap_err();
+    assert_eq!(
+        error.to_string(),
+        "the event has 268435457 hits, but the limit is 268435456"
     );
 }
 

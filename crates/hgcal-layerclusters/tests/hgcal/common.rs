@@ -147,6 +147,7 @@ pub fn assert_same_labels(found: &Labels, expected: &Labels) {
     assert_equal("is_seed", &found.is_seed, &expected.is_seed);
     assert_equal("cluster", &found.cluster, &expected.cluster);
     assert_eq!(found.n_clusters, expected.n_clusters);
+    assert_eq!(found.n_below_cut, expected.n_below_cut);
 }
 
 #[track_caller]

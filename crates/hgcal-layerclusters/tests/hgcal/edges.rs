@@ -122,6 +122,7 @@ fn energy_cut(backend: Backend) {
     assert_eq!(labels(None).cluster, [0, 0, 0]);
     assert_eq!(labels(Some(3.0)).cluster, [0, 0, NOISE]);
     assert_eq!(labels(Some(3.0)).rho, [21.5, 13.0, 0.0]);
+    assert_eq!(labels(Some(3.0)).n_below_cut, 1);
     assert_eq!(labels(Some(30.0)).cluster, [NOISE; 3]);
 }
 

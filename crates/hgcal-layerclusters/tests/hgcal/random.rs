@@ -11,6 +11,7 @@ use crate::common::*;
 
 on_each_backend!(
     random_events_match_the_reference,
+    sums_over_many_orders_of_magnitude,
     simulated_event,
     row_order_changes_nothing,
     engine_is_reusable
@@ -63,6 +64,42 @@ fn random_events_match_the_reference(backend: Backend) {
         println!("seed {seed}");
         check(&event.hits(), &settings, backend);
     }
+}
+
+/// Energies are whole multiples of `UNIT`, so an `i128` holds their exact sum.
+fn sums_over_many_orders_of_magnitude(backend: Backend) {
+    const UNIT: f32 = 1.0 / (1u64 << 50) as f32;
+    const GROUP: usize = 6;
+    let mut rng = ChaCha8Rng::seed_from_u64(2);
+    let mut multiple = |_| rng.random_range(-(1i128 << 24)..1 << 24) << rng.random_range(0..80);
+    let units: Vec<_> = (0..500 * GROUP).map(&mut multiple).collect();
+    // Each group sits astride a power of two, where the scale of its moments changes.
+    let hit = |(row, &units): (usize, &i128)| {
+        let x = (1 << (row / GROUP % 16)) as f32 + (row % GROUP) as f32 / 8.0 - 0.3;
+        (x, 0.1, (row / GROUP) as i32, units as f32 * UNIT)
+    };
+    let event = Event::new(units.iter().enumerate().map(hit));
+    let settings = settings(|settings| (settings.kappa, settings.threshold_w0) = (0.0, 40.0));
+    let found = run(&event.hits(), &settings, backend);
+
+    let totals: Vec<i128> = units
+        .chunks(GROUP)
+        .map(|group| group.iter().sum())
+        .collect();
+    let density =
+        |row: usize| event.energy[row] + 0.5 * UNIT * (totals[row / GROUP] - units[row]) as f32;
+    assert_bits(
+        "rho",
+        &found.labels.rho,
+        &(0..units.len()).map(density).collect::<Vec<_>>(),
+    );
+    assert!(found.clusters.len() > 200, "half the groups are dense");
+    let total = |&layer: &i32| totals[layer as usize] as f32 * UNIT;
+    assert_bits(
+        "energy",
+        &found.clusters.energy,
+        &found.clusters.layer.iter().map(total).collect::<Vec<_>>(),
+    );
 }
 
 fn simulated_event(backend: Backend) {

@@ -1,8 +1,6 @@
 //! Plain serial CLUE in the originals' layout: 5 cm tiles of row lists, follower lists and a stack.
 //! It is the tests' reference and the benchmarks' baseline. Sums are in `f64`.
 
-use std::collections::BTreeMap;
-
 use hgcal_layerclusters::{Hits, Labels, Links, NOISE, Settings};
 
 const TILE_CM: f32 = 5.0;
@@ -11,7 +9,9 @@ const TILES_ACROSS: usize = (2.0 * EDGE_CM / TILE_CM) as usize;
 
 struct Tiles<'a> {
     hits: &'a Hits<'a>,
-    layers: BTreeMap<i32, Vec<Vec<usize>>>,
+    /// The first tile of each hit's layer.
+    first_tile: Vec<usize>,
+    rows: Vec<Vec<u32>>,
 }
 
 fn tile(coordinate: f32) -> usize {
@@ -20,31 +20,41 @@ fn tile(coordinate: f32) -> usize {
 
 impl<'a> Tiles<'a> {
     fn new(hits: &'a Hits<'a>, rows: &[usize]) -> Self {
-        let mut layers = BTreeMap::new();
+        let mut layers = hits.layer.to_vec();
+        layers.sort_unstable();
+        layers.dedup();
+        let per_layer = TILES_ACROSS * TILES_ACROSS;
+        let first_of = |layer| per_layer * layers.binary_search(layer).unwrap();
+        let first_tile: Vec<_> = hits.layer.iter().map(first_of).collect();
+        let mut tiles = vec![Vec::new(); per_layer * layers.len()];
         for &row in rows {
-            let tiles = layers
-                .entry(hits.layer[row])
-                .or_insert_with(|| vec![Vec::new(); TILES_ACROSS * TILES_ACROSS]);
-            tiles[tile(hits.y[row]) * TILES_ACROSS + tile(hits.x[row])].push(row);
+            tiles[first_tile[row] + tile(hits.x[row]) * TILES_ACROSS + tile(hits.y[row])]
+                .push(row as u32);
         }
-        Self { hits, layers }
+        Self {
+            hits,
+            first_tile,
+            rows: tiles,
+        }
     }
 
-    /// Visits the other hits of the tiles within `radius`, with their squared distances.
-    fn search(&self, row: usize, radius: f32, mut visit: impl FnMut(usize, f32)) {
-        let Hits { x, y, layer, .. } = self.hits;
-        let (tiles, half) = (&self.layers[&layer[row]], 1.001 * radius);
-        for column in tile(x[row] - half)..=tile(x[row] + half) {
-            for line in tile(y[row] - half)..=tile(y[row] + half) {
-                for &other in &tiles[line * TILES_ACROSS + column] {
-                    let (dx, dy) = (x[row] - x[other], y[row] - y[other]);
-                    if other != row {
-                        visit(other, dx.mul_add(dx, dy * dy));
-                    }
+    /// Visits the other hits of the tiles within `radius`, with their offsets.
+    fn search(&self, row: usize, radius: f32, mut visit: impl FnMut(usize, f32, f32)) {
+        let (x, y, half) = (self.hits.x[row], self.hits.y[row], 1.001 * radius);
+        let lines = tile(y - half)..tile(y + half) + 1;
+        for column in tile(x - half)..tile(x + half) + 1 {
+            let tiles = &self.rows[self.first_tile[row] + column * TILES_ACROSS..][lines.clone()];
+            for other in tiles.iter().flatten().map(|&other| other as usize) {
+                if other != row {
+                    visit(other, x - self.hits.x[other], y - self.hits.y[other]);
                 }
             }
         }
     }
+}
+
+fn squared(dx: f32, dy: f32) -> f32 {
+    dx.mul_add(dx, dy * dy)
 }
 
 pub fn label(hits: &Hits, settings: &Settings) -> Labels {
@@ -66,14 +76,14 @@ pub fn label(hits: &Hits, settings: &Settings) -> Labels {
     let mut rho = vec![0.0; n];
     for &row in &rows {
         let mut sum = 0.0;
-        tiles.search(row, dc, |other, d2| {
-            if if settings.inclusive {
+        tiles.search(row, dc, |other, dx, dy| {
+            let d2 = squared(dx, dy);
+            let is_near = if settings.inclusive {
                 d2.sqrt() <= dc
             } else {
                 d2 < dc * dc
-            } {
-                sum += f64::from(hits.energy[other]);
-            }
+            };
+            sum += f64::from(hits.energy[other]) * f64::from(u8::from(is_near));
         });
         rho[row] = hits.energy[row] + settings.neighbour_factor * sum as f32;
     }
@@ -82,14 +92,16 @@ pub fn label(hits: &Hits, settings: &Settings) -> Labels {
     (links.nearest_higher, links.delta) = (vec![-1; n], vec![f32::INFINITY; n]);
     let height = |row: usize| (rho[row], id(row));
     for &row in &rows {
-        let (mut best, mut best_d2) = (row, f32::INFINITY);
-        tiles.search(row, reach, |other, d2| {
-            let is_better = || d2 < best_d2 || (d2 == best_d2 && height(other) > height(best));
-            if height(other) > height(row) && d2.sqrt() <= reach && is_better() {
-                (best, best_d2) = (other, d2);
+        let (own, mut best, mut best_d2) = (height(row), row, f32::INFINITY);
+        tiles.search(row, reach, |other, dx, dy| {
+            if height(other) > own {
+                let d2 = squared(dx, dy);
+                if d2 < best_d2 || (d2 == best_d2 && height(other) > height(best)) {
+                    (best, best_d2) = (other, d2);
+                }
             }
         });
-        if best != row {
+        if best_d2.sqrt() <= reach {
             (links.nearest_higher[row], links.delta[row]) = (best as i32, best_d2.sqrt());
         }
     }
@@ -117,6 +129,7 @@ pub fn label(hits: &Hits, settings: &Settings) -> Labels {
             stack.push(follower);
         }
     }
+    labels.n_below_cut = n - rows.len();
     labels.rho = rho;
     labels.links = settings.report_links.then_some(links);
     labels
