@@ -100,6 +100,11 @@ impl Rows {
         &self.source.path
     }
 
+    /// Each row's line in the file, from 1.
+    pub fn lines(&self) -> &[u64] {
+        &self.lines
+    }
+
     /// The file and the line of a row, to begin a message with. Without a row, the file alone.
     pub fn place(&self, row: Option<usize>) -> String {
         match row.and_then(|row| self.lines.get(row)) {

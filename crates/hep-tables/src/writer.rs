@@ -131,6 +131,8 @@ fn inert(text: &str) -> String {
 pub struct Writer {
     file: AtomicFile,
     names: Option<Vec<String>>,
+    /// The key and text of each row that waits to be sorted.
+    held: Vec<(u64, String)>,
 }
 
 impl Writer {
@@ -151,7 +153,11 @@ impl Writer {
                 });
             }
         };
-        Ok(Self { file, names: None })
+        Ok(Self {
+            file,
+            names: None,
+            held: Vec::new(),
+        })
     }
 
     /// Appends rows. The first call, which may have none, also writes the header.
@@ -162,6 +168,41 @@ impl Writer {
     /// # Panics
     /// If the columns differ in length, or their names from the first call's.
     pub fn write(&mut self, columns: &[(impl AsRef<str> + Sync, Values)]) -> Result<()> {
+        let n_rows = self.check(columns)?;
+        let starts: Vec<_> = (0..n_rows).step_by(ROWS_PER_TASK).collect();
+        for round in starts.chunks(TASKS_PER_ROUND) {
+            let format =
+                |&start: &usize| format_rows(columns, start..n_rows.min(start + ROWS_PER_TASK));
+            let texts: Vec<_> = round.par_iter().map(format).collect();
+            texts.iter().try_for_each(|text| self.append(text))?;
+        }
+        Ok(())
+    }
+
+    /// Like [`Writer::write`], but keeps the rows in memory. The commit writes them in the order of
+    /// their keys, such as [`Rows::lines`](crate::Rows::lines).
+    ///
+    /// # Errors
+    /// If the disk is full.
+    ///
+    /// # Panics
+    /// As [`Writer::write`], or if there is not a key per row.
+    pub fn write_sorted(
+        &mut self,
+        keys: &[u64],
+        columns: &[(impl AsRef<str>, Values)],
+    ) -> Result<()> {
+        assert_eq!(self.check(columns)?, keys.len(), "each row needs a key");
+        let rows = keys
+            .iter()
+            .enumerate()
+            .map(|(row, &key)| (key, format_rows(columns, row..row + 1)));
+        self.held.extend(rows);
+        Ok(())
+    }
+
+    /// Writes the header or compares with it, and returns the number of rows.
+    fn check(&mut self, columns: &[(impl AsRef<str>, Values)]) -> Result<usize> {
         let names = columns.iter().map(|(name, _)| name.as_ref());
         if let Some(first) = &self.names {
             assert!(names.eq(first), "the columns of a table changed");
@@ -174,14 +215,7 @@ impl Writer {
             columns.iter().all(|(_, values)| values.len() == n_rows),
             "columns differ in length"
         );
-        let starts: Vec<_> = (0..n_rows).step_by(ROWS_PER_TASK).collect();
-        for round in starts.chunks(TASKS_PER_ROUND) {
-            let format =
-                |&start: &usize| format_rows(columns, start..n_rows.min(start + ROWS_PER_TASK));
-            let texts: Vec<_> = round.par_iter().map(format).collect();
-            texts.iter().try_for_each(|text| self.append(text))?;
-        }
-        Ok(())
+        Ok(n_rows)
     }
 
     fn append(&mut self, text: &str) -> Result<()> {
@@ -194,7 +228,10 @@ impl Writer {
     ///
     /// # Errors
     /// Those of [`AtomicFile::commit`].
-    pub fn commit(self) -> Result<()> {
+    pub fn commit(mut self) -> Result<()> {
+        let mut held = std::mem::take(&mut self.held);
+        held.par_sort_by_key(|&(key, _)| key);
+        held.iter().try_for_each(|(_, text)| self.append(text))?;
         self.file.commit()
     }
 }

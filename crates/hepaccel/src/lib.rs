@@ -1,1 +1,31 @@
-//! Particle-physics GPU components as jobs from files to files.
+#![doc = include_str!("../README.md")]
+
+mod columns;
+mod companion;
+mod demo;
+mod error;
+mod flow;
+pub mod hcal;
+pub mod hgcal;
+pub mod itk;
+mod options;
+mod plot;
+mod run;
+mod simulate;
+pub mod splines;
+pub mod strips;
+
+pub use demo::{Comparison, Step, demo, validate};
+pub use error::{Error, Result};
+pub use gpu_core::Backend;
+pub use options::{Options, Report};
+pub use simulate::{Component, Simulation};
+
+/// A component's work, from files to files.
+pub trait Job {
+    /// Does the work. Its outputs appear only if all of it succeeds.
+    ///
+    /// # Errors
+    /// If an input, a setting, an output or the GPU asked for cannot be used.
+    fn run(&self, options: &Options) -> Result<Report>;
+}

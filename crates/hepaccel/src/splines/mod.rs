@@ -1,0 +1,10 @@
+//! Event weights from response splines.
+
+mod input;
+mod pack;
+mod reweight;
+
+pub use input::Input;
+pub use pack::Pack;
+pub use reweight::{Point, Reweight};
+pub use spline_monolith::{Interpolation, Settings};
