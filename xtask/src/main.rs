@@ -1,1 +1,83 @@
-fn main(){}
+//! The project's chores: `cargo xtask --help`.
+
+mod bundle;
+mod kernels;
+mod lint;
+mod shell;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Parser;
+
+use shell::{cargo, run};
+
+/// One profile and one set of features for every chore, so that nothing is built twice.
+const WHOLE_WORKSPACE: [&str; 3] = ["--release", "--workspace", "--locked"];
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Chore {
+    /// Compile the CUDA kernels, installing nvcc under the target folder if there is none
+    BuildKernels,
+    /// Build everything and run `hepaccel demo`; on the CPU if there is no nvcc or no GPU
+    Demo {
+        /// Passed on to `hepaccel demo`
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<String>,
+    },
+    /// Compile the kernels, lint, and run every test and each benchmark once
+    Test,
+    /// Run rustfmt, clippy, rustdoc, clang-format, ruff and mypy, installing the last three
+    Lint,
+    /// Run the criterion benchmarks
+    Bench {
+        /// Passed on to criterion: a filter, `--save-baseline NAME` and so on
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<String>,
+    },
+    /// Write a folder that tests and benchmarks a GPU node that has no Rust and no network
+    GpuBundle {
+        /// The folder; start its `run.sh` there
+        folder: PathBuf,
+    },
+}
+
+fn main() -> Result<()> {
+    match Chore::parse() {
+        Chore::BuildKernels => kernels::build(),
+        Chore::Demo { arguments } => {
+            match kernels::toolkit() {
+                Ok(toolkit) => kernels::compile(&toolkit)?,
+                Err(error) => eprintln!(
+                    "warning: nvcc could not be had, so the demo runs on the CPU: {error:#}"
+                ),
+            }
+            run(cargo([
+                "run",
+                "--release",
+                "--locked",
+                "--package",
+                "hepaccel",
+                "--",
+                "demo",
+            ])
+            .args(arguments))
+        }
+        Chore::Test => {
+            kernels::build_unless_declined()?;
+            lint::all()?;
+            run(cargo(["test", "--all-targets", "--no-fail-fast"]).args(WHOLE_WORKSPACE))?;
+            run(cargo(["test", "--doc"]).args(WHOLE_WORKSPACE))
+        }
+        Chore::Lint => lint::all(),
+        Chore::Bench { arguments } => {
+            kernels::build_unless_declined()?;
+            run(cargo(["bench", "--workspace", "--locked", "--bench", "*", "--"]).args(arguments))
+        }
+        Chore::GpuBundle { folder } => {
+            kernels::build()?;
+            bundle::write(&folder)
+        }
+    }
+}
