@@ -1,8 +1,8 @@
 // The monolith as the device holds it, and the weights of its responses and events.
 //
-// Events form tiles of 1024 and groups of 32. A run is the responses of a tile's events to one
-// dial. Its rows lie by segment, then by event, so that a step reads one stretch of each run.
-// A group lists only the runs that it has a part in, so sparse dials cost nothing where absent.
+// Rows lie by dial, then segment, then event, so that a step reads one stretch for each dial.
+// Events form tiles of 1024 and groups of 32, and a run is the responses of a tile's events to one
+// dial. A group lists only the runs that it has a part in, so a dial costs nothing where absent.
 #pragma once
 
 #include "common/base.cuh"
@@ -13,7 +13,7 @@ HEP_SHARED constexpr uint32_t GROUP_EVENTS = 32;
 HEP_SHARED constexpr uint32_t TILE_BITS = 10;
 // Parts that a warp locates at a time, and rows that a thread requests before it uses the first.
 constexpr uint32_t PARTS_PER_ROUND = 64;
-constexpr uint32_t ROWS_IN_FLIGHT = 8;
+constexpr uint32_t ROWS_IN_FLIGHT = 4;
 static_assert(PARTS_PER_ROUND % ROWS_IN_FLIGHT == 0 && PARTS_PER_ROUND % GROUP_EVENTS == 0,
               "a round must stay within a warp's fetches");
 
@@ -26,9 +26,11 @@ HEP_SHARED struct alignas(8) Step {
 
 // The responses of a tile's events to one dial.
 HEP_SHARED struct alignas(16) RunEntry {
+    // Of its first response, in the first segment.
     uint64_t first_row;
     uint32_t dial;
-    uint32_t n_responses;
+    // The rows from one segment to the next: all the responses to the dial.
+    uint32_t stride;
 };
 
 // The part of a run that belongs to one group.
@@ -67,7 +69,7 @@ __device__ inline const RunEntry* runs_of_tile(const MonolithView& monolith, uin
 
 __device__ inline Fetch locate(const MonolithView& monolith, Part part, RunEntry run, Step step) {
     const uint32_t earlier = part.place & ((1u << TILE_BITS) - 1);
-    const uint64_t row = run.first_row + uint64_t{step.segment} * run.n_responses + earlier;
+    const uint64_t row = run.first_row + uint64_t{step.segment} * run.stride + earlier;
     return {monolith.rows + row, part.mask, step.offset};
 }
 

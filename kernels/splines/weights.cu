@@ -3,6 +3,9 @@
 
 // Threads in a block of either kernel.
 HEP_SHARED constexpr uint32_t BLOCK = 256;
+// The most that every card fits on a multiprocessor. Unless told, the compiler aims for more, and
+// saves registers by keeping fewer rows in flight.
+constexpr uint32_t MIN_BLOCKS = 4;
 
 // Multiplies each event's responses.
 //
@@ -11,7 +14,7 @@ HEP_SHARED constexpr uint32_t BLOCK = 256;
 // Writes:   weights[n_events], every element.
 // Assumes:  each step's segment is one of its dial's.
 // CPU twin: cpu::total_weights, bit for bit.
-extern "C" __global__ void __launch_bounds__(BLOCK, 4)
+extern "C" __global__ void __launch_bounds__(BLOCK, MIN_BLOCKS)
     splines_total_weights(MonolithView monolith, const Step* __restrict__ steps,
                           float* __restrict__ weights) {
     __shared__ Fetch fetches[BLOCK / GROUP_EVENTS][PARTS_PER_ROUND];

@@ -1,20 +1,23 @@
 //! The device's copy of a monolith, laid out as `kernels/splines/monolith.cuh` describes.
 
-use gpu_core::{Batch, DeviceBuffer, Result, Stream};
+use gpu_core::{Batch, DeviceBuffer, PinnedBuffer, Result, Stream};
 
 use crate::interpolation::Row;
 use crate::kernels::{GROUP_EVENTS, MonolithView, Part, RunEntry, TILE_BITS};
-use crate::limits::MAX_DIALS;
+use crate::limits::{MAX_DIALS, MAX_EVENTS};
 use crate::monolith::Monolith;
-use crate::tile::{Axes, TILE_EVENTS, Tile};
+use crate::tile::{Axes, RunView, TILE_EVENTS, Tile};
 
 const TILE_GROUPS: usize = TILE_EVENTS / GROUP_EVENTS as usize;
+/// Rows gathered in pinned memory for each copy.
+const STAGED_ROWS: usize = 1 << 18;
 
-const _: () = assert!(TILE_EVENTS == 1 << TILE_BITS);
+const _: () = assert!(TILE_EVENTS == 1 << TILE_BITS && TILE_EVENTS <= STAGED_ROWS);
 const _: () = assert!(
     MAX_DIALS << TILE_BITS <= 1 << 32,
     "a part's place has 32 bits"
 );
+const _: () = assert!(MAX_EVENTS < 1 << 32, "a run's stride has 32 bits");
 
 pub(crate) struct DeviceMonolith {
     rows: DeviceBuffer<Row>,
@@ -50,22 +53,7 @@ impl DeviceMonolith {
     fn upload(monolith: &Monolith, stream: &Stream) -> Result<Self> {
         let _span = tracing::info_span!("splines.upload").entered();
         let (tiles, axes) = (&monolith.0.tiles, monolith.axes());
-        let rows = DeviceBuffer::new(tiles.iter().map(|tile| tile.rows.len()).sum(), stream)?;
-        let (mut runs, mut tile_starts, mut first_row) = (Vec::new(), Vec::new(), 0);
-        for tile in tiles {
-            rows.write(first_row, &tile.rows, stream)?;
-            tile_starts.push(runs.len() as u64);
-            for run in tile.runs(axes) {
-                let (dial, n_responses) = (run.dial as u32, run.events.len() as u32);
-                runs.push(RunEntry {
-                    first_row: first_row as u64,
-                    dial,
-                    n_responses,
-                });
-                first_row += run.rows.len();
-            }
-        }
-
+        let (runs, tile_starts) = run_entries(monolith);
         let (mut parts, mut group_starts) = (Vec::new(), vec![0]);
         // The monolith's other users wait for this upload, so it must not enter rayon's pool, where
         // its thread could take up one of them.
@@ -74,7 +62,7 @@ impl DeviceMonolith {
             group_starts.push(parts.len() as u64);
         }
         Ok(Self {
-            rows,
+            rows: upload_rows(monolith, stream)?,
             runs: DeviceBuffer::from_slice(&runs, stream)?,
             tile_starts: DeviceBuffer::from_slice(&tile_starts, stream)?,
             parts: DeviceBuffer::from_slice(&parts, stream)?,
@@ -83,6 +71,61 @@ impl DeviceMonolith {
             n_dials: monolith.dials().len() as u32,
         })
     }
+}
+
+/// Every tile's runs, and where each tile's start.
+fn run_entries(monolith: &Monolith) -> (Vec<RunEntry>, Vec<u64>) {
+    let counts = monolith.response_counts();
+    let (mut next_rows, mut n_rows) = (Vec::new(), 0);
+    for (dial, count) in (0..).zip(&counts) {
+        next_rows.push(n_rows);
+        n_rows += (count * monolith.axes().n_segments(dial)) as u64;
+    }
+    let (mut runs, mut tile_starts) = (Vec::new(), Vec::new());
+    for tile in &monolith.0.tiles {
+        tile_starts.push(runs.len() as u64);
+        for run in &tile.runs {
+            let next_row = &mut next_rows[run.dial as usize];
+            runs.push(RunEntry {
+                first_row: *next_row,
+                dial: run.dial,
+                stride: counts[run.dial as usize] as u32,
+            });
+            *next_row += u64::from(run.n_responses);
+        }
+    }
+    (runs, tile_starts)
+}
+
+/// Gathers the tiles' rows by dial, then segment, then event.
+fn upload_rows(monolith: &Monolith, stream: &Stream) -> Result<DeviceBuffer<Row>> {
+    let (tiles, axes) = (&monolith.0.tiles, monolith.axes());
+    let mut runs: Vec<RunView> = tiles.iter().flat_map(|tile| tile.runs(axes)).collect();
+    // A stable sort, which keeps each dial's tiles in order.
+    runs.sort_by_key(|run| run.dial);
+    let mut stretches = runs
+        .chunk_by(|a, b| a.dial == b.dial)
+        .flat_map(|runs| {
+            (0..axes.n_segments(runs[0].dial as u32))
+                .flat_map(move |segment| runs.iter().map(move |run| run.segment(segment)))
+        })
+        .peekable();
+
+    let rows = DeviceBuffer::new(tiles.iter().map(|tile| tile.rows.len()).sum(), stream)?;
+    let mut staging = PinnedBuffer::new(rows.len().min(STAGED_ROWS), stream)?;
+    let mut n_sent = 0;
+    while n_sent < rows.len() {
+        let (room, mut n_staged) = (staging.as_mut_slice()?, 0);
+        while let Some(stretch) = stretches.next_if(|next| next.len() <= room.len() - n_staged) {
+            room[n_staged..][..stretch.len()].copy_from_slice(stretch);
+            n_staged += stretch.len();
+        }
+        let mut batch = stream.batch();
+        batch.upload_range(&staging, 0..n_staged, &rows, n_sent)?;
+        batch.submit()?;
+        n_sent += n_staged;
+    }
+    Ok(rows)
 }
 
 fn parts_by_group(tile: &Tile, axes: &Axes) -> [Vec<Part>; TILE_GROUPS] {

@@ -1,6 +1,6 @@
 //! Trees with an entry per event and a branch per dial, each entry a graph.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::ops::Range;
 
 use rayon::prelude::*;
@@ -48,11 +48,7 @@ pub fn read_graph_tree(file: &File, tree: Option<&str>, dials: Dials<'_>) -> Res
             None => builder.left_out().branches.push(branch.name().to_owned()),
         }
     }
-    for other in tree
-        .branches()
-        .iter()
-        .filter(|branch| !holds_graphs(branch))
-    {
+    for other in tree.branches() {
         if let Ok(Some(dial)) = index.find(other.name())
             && queues.iter().all(|&(served, _)| served != dial)
         {
@@ -102,26 +98,30 @@ fn default_tree(file: &File) -> &str {
     }
 }
 
-fn holds_graphs(branch: &Branch) -> bool {
-    [ARRAY_CLASS, GRAPH_CLASS].contains(&branch.type_name())
-}
-
 fn graph_branches(tree: &Tree) -> Result<Vec<&Branch>> {
     let (name, all) = (tree.name(), tree.branches());
-    let mut members = all
+    let members = all
         .iter()
         .filter_map(|branch| branch.name().split_once('/'));
-    if let Some((parent, _)) = members.find(|(_, member)| member.ends_with(".fNpoints")) {
+    if let Some((parent, _)) = members
+        .clone()
+        .find(|(_, member)| member.ends_with(".fNpoints"))
+    {
         return Err(Error::Format(format!(
             "branch {parent:?} is split into the members of its graphs; write it with split level \
              0, as MaCh3's inputs are"
         )));
     }
-    let branches: Vec<_> = all.iter().filter(|branch| holds_graphs(branch)).collect();
+    let split: HashSet<_> = members.map(|(parent, _)| parent).collect();
+    let holds_graphs = |branch: &&Branch| {
+        [ARRAY_CLASS, GRAPH_CLASS].contains(&branch.type_name()) && !split.contains(branch.name())
+    };
+    let branches: Vec<_> = all.iter().filter(holds_graphs).collect();
     if branches.is_empty() {
         let others = listed(all.iter().map(Branch::name));
         return Err(Error::Format(format!(
-            "tree {name:?} has no branch of graphs ({GRAPH_CLASS}, or {ARRAY_CLASS} of them), only {others}"
+            "tree {name:?} has no branch of graphs ({GRAPH_CLASS}, or {ARRAY_CLASS} of them), \
+             only {others}"
         )));
     }
     if let Some(uneven) = branches

@@ -30,7 +30,8 @@ type OtherKeys = BTreeMap<String, IgnoredAny>;
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
 struct File {
-    systematics: Vec<Entry>,
+    #[serde(deserialize_with = "Option::deserialize")] // May be empty, but not absent.
+    systematics: Option<Vec<Entry>>,
 }
 
 #[derive(Deserialize)]
@@ -59,7 +60,7 @@ struct Names {
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
 struct ParameterValues {
-    pre_fit_value: Option<f64>,
+    pre_fit_value: Option<Number>,
 }
 
 #[derive(Default, Deserialize)]
@@ -67,10 +68,24 @@ struct ParameterValues {
 struct SplineInformation {
     spline_name: Option<String>,
     interpolation_type: Option<String>,
-    spline_knot_low_bound: Option<f64>,
-    spline_knot_up_bound: Option<f64>,
+    spline_knot_low_bound: Option<Number>,
+    spline_knot_up_bound: Option<Number>,
     #[serde(flatten)]
     other_keys: OtherKeys,
+}
+
+/// A number, with or without quotes, as MaCh3 takes it.
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+struct Number(f64);
+
+impl TryFrom<String> for Number {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let number = serde_saphyr::from_str(&text).map(Self);
+        number.map_err(|_| format!("{text:?} is not a number"))
+    }
 }
 
 /// Says why a key that would be passed over cannot be: it is misspelt or in the wrong place.
@@ -111,8 +126,12 @@ impl Systematic {
             None => Interpolation::default(),
         };
         let caps = [
-            spline.spline_knot_low_bound.unwrap_or(DEFAULT_CAPS[0]),
-            spline.spline_knot_up_bound.unwrap_or(DEFAULT_CAPS[1]),
+            spline
+                .spline_knot_low_bound
+                .map_or(DEFAULT_CAPS[0], |cap| cap.0),
+            spline
+                .spline_knot_up_bound
+                .map_or(DEFAULT_CAPS[1], |cap| cap.0),
         ];
         Ok(Some(Dial {
             spline_name: spline.spline_name.unwrap_or_else(|| name.clone()),
@@ -121,7 +140,7 @@ impl Systematic {
             caps: (caps != DEFAULT_CAPS).then_some(caps),
             centre: self
                 .parameter_values
-                .and_then(|values| values.pre_fit_value),
+                .and_then(|values| Some(values.pre_fit_value?.0)),
         }))
     }
 }
@@ -147,11 +166,14 @@ pub fn read_systematics(mut reader: impl Read) -> Result<Vec<Dial>> {
         duplicate_keys: serde_saphyr::DuplicateKeyPolicy::FirstWins,
         non_finite_float_policy: serde_saphyr::NonFiniteFloatPolicy::PassThrough,
     };
-    let file: File = serde_saphyr::from_slice_with_options(&text, options)
-        .map_err(|error| Error::Format(format!("not a MaCh3 systematics file: {error}")))?;
-    let parameters = file.systematics.into_iter().map(|entry| entry.systematic);
-    let dials = parameters
-        .filter_map(|parameter| parameter.into_dial().transpose())
+    let file: Option<File> =
+        serde_saphyr::from_slice_with_options(&text, options).map_err(|error| {
+            let cause = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
+            Error::Format(format!("not a MaCh3 systematics file: {cause}"))
+        })?;
+    let entries = file.and_then(|file| file.systematics).into_iter().flatten();
+    let dials = entries
+        .filter_map(|entry| entry.systematic.into_dial().transpose())
         .collect::<Result<Vec<_>>>()?;
     check_dials(&dials)?;
     Ok(dials)

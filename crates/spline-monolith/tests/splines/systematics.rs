@@ -88,6 +88,19 @@ fn further_keys_and_the_way_of_saving_change_nothing() {
 }
 
 #[test]
+fn numbers_may_be_quoted_or_infinite() {
+    let keys = "SplineInformation: {SplineKnotLowBound: '1e-3', SplineKnotUpBound: .inf}";
+    assert_eq!(read_one(keys).unwrap()[0].caps, Some([1e-3, f64::INFINITY]));
+}
+
+#[test]
+fn an_empty_file_has_no_dials() {
+    for text in ["", "# To come\n", "Systematics:\n"] {
+        assert_eq!(read_systematics(text.as_bytes()).unwrap(), []);
+    }
+}
+
+#[test]
 fn mistakes_are_named() {
     let misspelt = read_one("SplineInformation: {InterpolationType: Monotone}");
     assert_refused(

@@ -90,6 +90,7 @@ fn per_dial_rows_multiply_to_the_total(backend: Backend) {
 
 fn on_a_knot_the_weight_is_that_of_the_input(backend: Backend) {
     let mut simulation = Simulation::default();
+    // More rows than one copy takes to the device.
     (simulation.n_events, simulation.n_dials) = (3000, 40);
     let (monolith, table) = (simulation.monolith().unwrap(), simulation.table().unwrap());
     let columns = table.columns();
