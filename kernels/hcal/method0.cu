@@ -2,7 +2,6 @@
 #include "channel.cuh"
 
 HEP_SHARED constexpr uint32_t BLOCK = 128;
-HEP_SHARED constexpr uint32_t BLOCKS_PER_MULTIPROCESSOR = 10;
 HEP_SHARED constexpr uint32_t SATURATION_SAMPLES = 3;
 HEP_SHARED constexpr float SAMPLE_NS = 25.0f;
 

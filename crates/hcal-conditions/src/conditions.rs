@@ -28,6 +28,7 @@ pub struct Conditions {
     /// The pedestals that were given in ADC counts, in fC.
     converted: BTreeMap<Kind, Arc<Table>>,
     characteristics: Option<Arc<SipmCharacteristics>>,
+    has_qie11: bool,
     setups: Vec<ChannelSetup>,
     setups_on_devices: EsProduct<DeviceBuffer<ChannelSetup>>,
 }
@@ -63,9 +64,12 @@ impl Conditions {
             given,
             converted: BTreeMap::new(),
             characteristics,
+            has_qie11: false,
             setups: Vec::new(),
             setups_on_devices: EsProduct::new(),
         };
+        let mut channels = conditions.era.channels().iter();
+        conditions.has_qie11 = channels.any(|&(index, _)| conditions.chip(index) == Some(QIE11));
         let in_adc = conditions
             .given
             .values()
@@ -135,11 +139,7 @@ impl Conditions {
     /// A sentence for each absent kind that reconstruction under `settings` would have used, saying
     /// what stands in for it.
     pub fn assumptions(&self, settings: &Settings) -> Vec<String> {
-        let has_qie11 = self
-            .era
-            .channels()
-            .iter()
-            .any(|&(index, _)| self.chip(index) == Some(QIE11));
+        let has_qie11 = self.has_qie11;
         let chip = if setup::default_chip(self.era) == QIE8 {
             "QIE8"
         } else {

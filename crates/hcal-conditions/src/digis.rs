@@ -24,8 +24,8 @@ impl<'a> Digis<'a> {
 
     /// Borrows the columns of digis of `samples` samples each, 25 ns apart.
     ///
-    /// `raw_id` (in either layout) and `soi` (the position of the triggered sample, from 0) have one
-    /// element per digi. `adc` and `capid` have `samples` per digi, one digi after another.
+    /// `raw_id` (in either layout) and `soi` (the position of the triggered sample, from 0) have
+    /// one element per digi. `adc` and `capid` have `samples` per digi, one digi after another.
     ///
     /// # Errors
     /// `samples` is neither 8 nor 10, the lengths disagree, or there are more than 2²⁸ digis.

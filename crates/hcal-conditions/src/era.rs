@@ -20,7 +20,8 @@ const ENDCAP: Rings = Rings {
 };
 const RUN1_CHANNELS_PER_SIDE: i32 = 1296;
 
-/// The number of cells of the (side, ring, sector, depth) grid that holds the channels of every era.
+/// The number of cells of the (side, ring, sector, depth) grid that holds the channels of every
+/// era.
 pub(crate) const GRID_CELLS: usize = (BARREL.cells() + ENDCAP.cells()) as usize;
 
 struct Rings {

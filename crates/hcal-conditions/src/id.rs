@@ -101,7 +101,8 @@ impl ChannelId {
         let (depth, positive, ring, iphi) = if raw & NEW_LAYOUT != 0 {
             (bits(20, 4), bits(19, 1), bits(10, 9), bits(0, 10))
         } else {
-            // The five bits above the old depth field are unused: setting one makes the depth too large.
+            // The five bits above the old depth field are unused: setting one makes the depth too
+            // large.
             (bits(14, 10), bits(13, 1), bits(7, 6), bits(0, 7))
         };
         Self::checked(

@@ -24,7 +24,8 @@ pub enum Kind {
     QieTypes,
     /// SiPM type, fC per photoelectron, dark current and two auxiliary values.
     SipmParameters,
-    /// One row per SiPM type, not per channel: see [`SipmCharacteristics`](crate::SipmCharacteristics).
+    /// One row per SiPM type, not per channel: see
+    /// [`SipmCharacteristics`](crate::SipmCharacteristics).
     SipmCharacteristics,
     /// Two packed words, which hold the number of samples to add.
     RecoParams,

@@ -56,9 +56,9 @@ impl Reconstructor {
         gpu.download()
     }
 
-    /// The charge in fC of every sample, before pedestal subtraction and saturation correction, laid
-    /// out as the ADC codes are. It is NaN if the sample's code or capacitor is out of range, or if
-    /// the channel's hits would have a status from `UnknownChannel` to `MissingSipmType`.
+    /// The charge in fC of every sample, before pedestal subtraction and saturation correction,
+    /// laid out as the ADC codes are. It is NaN if the sample's code or capacitor is out of range,
+    /// or if the channel's hits would have a status from `UnknownChannel` to `MissingSipmType`.
     ///
     /// # Errors
     /// As for [`run`](Self::run).

@@ -107,8 +107,8 @@ impl Events {
 }
 
 impl Simulation {
-    /// Draws the conditions. Run 1 has QIE8 chips and pedestals in ADC counts; Run 3 has QIE11 chips,
-    /// SiPMs and effective pedestals.
+    /// Draws the conditions. Run 1 has QIE8 chips and pedestals in ADC counts; Run 3 has QIE11
+    /// chips, SiPMs and effective pedestals.
     pub fn new(era: Era, seed: u64) -> Self {
         let has_sipms = era == Era::Run3;
         let is_drawn = |kind: &&Kind| match kind {

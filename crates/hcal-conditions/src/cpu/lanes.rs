@@ -2,12 +2,15 @@
 //!
 //! Twin: `reconstruct` in `method0.cu`, operation for operation.
 
+use std::hint::black_box;
+
 use bytemuck::{Pod, Zeroable};
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x16, mask32x16};
 
 use crate::kernels::{
-    IS_QIE8, SAMPLE_NS, SATURATES, SATURATION_SAMPLES, WANTS_EFFECTIVE_PEDESTAL, Windows,
+    ChannelSetup, IS_QIE8, SAMPLE_NS, SATURATES, SATURATION_SAMPLES, WANTS_EFFECTIVE_PEDESTAL,
+    Windows,
 };
 use crate::qie::Coder;
 use crate::{Conditions, Status};
@@ -50,6 +53,7 @@ pub(super) struct Lanes<'a, const SAMPLES: usize> {
     pedestals: &'a [[f32; 8]],
     effective_pedestals: &'a [[f32; 8]],
     gains: &'a [[f32; 4]],
+    setups: [ChannelSetup; LANES],
     headers: Headers,
     /// What a lane does not need is left over from earlier digis, and masked out.
     rows: [Row; SAMPLES],
@@ -68,10 +72,32 @@ impl<'a, const SAMPLES: usize> Lanes<'a, SAMPLES> {
             pedestals: pedestals.as_chunks().0,
             effective_pedestals: effective.as_chunks().0,
             gains: gains.as_chunks().0,
+            setups: Zeroable::zeroed(),
             headers: Headers::zeroed(),
             rows: [Row::zeroed(); SAMPLES],
             n_rows: 0,
         }
+    }
+
+    /// Finds the channels of the next digis, and draws their constants into the cache. The tables
+    /// are larger than it, and in a loop this short the misses overlap.
+    #[inline(always)]
+    pub fn look_up(&mut self, raw_ids: &[u32]) {
+        for (setup, &raw_id) in self.setups.iter_mut().zip(raw_ids) {
+            *setup = self.conditions.setup(raw_id);
+        }
+        let touch = |setup: &ChannelSetup| {
+            let slot = setup.slot as usize;
+            let [first, .., last] = self.qie_data[slot];
+            let middle = self.qie_data[slot][16];
+            first
+                + middle
+                + last
+                + self.pedestals[slot][0]
+                + self.effective_pedestals[slot][0]
+                + self.gains[slot][0]
+        };
+        black_box(self.setups.iter().map(touch).sum::<f32>());
     }
 
     /// Checks a digi and puts it into a lane. After an `Err` that lane's results mean nothing.
@@ -79,12 +105,11 @@ impl<'a, const SAMPLES: usize> Lanes<'a, SAMPLES> {
     pub fn gather(
         &mut self,
         lane: usize,
-        raw_id: u32,
         soi: u8,
         codes: &[u8; SAMPLES],
         caps: &[u8; SAMPLES],
     ) -> Result<Status, Status> {
-        let setup = self.conditions.setup(raw_id).under(&self.windows)?;
+        let setup = self.setups[lane].under(&self.windows)?;
         let shifted = |shift: i32| ((i32::from(soi) + shift).max(0) as usize).min(SAMPLES);
         let (start, saturation_start) = (
             shifted(self.windows.energy_shift),

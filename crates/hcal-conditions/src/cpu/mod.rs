@@ -77,10 +77,11 @@ impl Stretch<'_> {
                 .zip(self.time.chunks_mut(LANES)),
         );
         for (first, (statuses, (energy, time))) in (self.first..).step_by(LANES).zip(outputs) {
+            lanes.look_up(&raw_id[first..]);
             for (lane, status) in statuses.iter_mut().enumerate() {
                 let i = first + lane;
                 *status = lanes
-                    .gather(lane, raw_id[i], soi[i], &codes[i], &caps[i])
+                    .gather(lane, soi[i], &codes[i], &caps[i])
                     .unwrap_or_else(|fault| fault);
             }
             let (energies, times) = lanes.evaluate(simd);

@@ -2,13 +2,13 @@
 
 use gpu_core::{Device, DeviceBuffer, DeviceSoa, HostSoa, Launch, Stream};
 
-use crate::kernels::{
-    self, BLOCK, BLOCKS_PER_MULTIPROCESSOR, DigisColumns, HitsColumns, Schedule, Windows,
-};
+use crate::kernels::{self, BLOCK, DigisColumns, HitsColumns, Schedule, Windows};
 use crate::{Conditions, Digis, Hits, Result, Status};
 
 /// A shorter period would leave much of its last block idle.
 const MIN_PERIOD: usize = 16 * BLOCK as usize;
+/// With this many digis for each thread, fetching the constants no longer shows.
+const MAX_REPEATS: usize = 32;
 
 /// Digis in a GPU's memory, from [`Reconstructor::upload`](crate::Reconstructor::upload).
 pub struct DeviceDigis {
@@ -82,10 +82,24 @@ impl Gpu {
         conditions: &Conditions,
         windows: Windows,
     ) -> Result<()> {
+        let launched = self.try_launch(input, conditions, windows);
+        if launched.is_err() {
+            // Nothing wrote the hits, so a download must not find them.
+            self.hits.reshape(HitsColumns::uniform(0), &self.stream)?;
+        }
+        launched
+    }
+
+    fn try_launch(
+        &mut self,
+        input: &DeviceDigis,
+        conditions: &Conditions,
+        windows: Windows,
+    ) -> Result<()> {
         let n_digis = input.columns.lengths().raw_id;
         self.hits
             .reshape(HitsColumns::uniform(n_digis), &self.stream)?;
-        let (shape, schedule) = plan(n_digis, input.period, self.device());
+        let (shape, schedule) = plan(n_digis, input.period);
         let mut batch = self.stream.batch();
         let digis = batch.input_view(&input.columns);
         let conditions = conditions.view(&mut batch)?;
@@ -162,12 +176,10 @@ fn period(raw_id: &[u32]) -> usize {
     MIN_PERIOD.next_multiple_of(again.map_or(raw_id.len().max(1), |position| position + 1))
 }
 
-/// Gives each thread as many digis as still leaves enough blocks to fill the device.
-fn plan(n_digis: usize, period: usize, device: Device) -> (Launch, Schedule) {
-    let blocks_wanted = (device.multiprocessors() * BLOCKS_PER_MULTIPROCESSOR) as usize;
-    let rows_wanted = (blocks_wanted / period.div_ceil(BLOCK as usize)).max(1);
+/// Shares the periods evenly between more digis for each thread and more blocks.
+fn plan(n_digis: usize, period: usize) -> (Launch, Schedule) {
     let periods = n_digis.div_ceil(period);
-    let repeats = periods.div_ceil(rows_wanted).max(1);
+    let repeats = periods.isqrt().clamp(1, MAX_REPEATS);
     let schedule = Schedule {
         n_digis: n_digis as u32,
         period: period as u32,

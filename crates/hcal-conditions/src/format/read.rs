@@ -6,7 +6,8 @@ use crate::kind::Domain;
 use crate::{ChannelId, Era, Error, Kind, Result, SipmCharacteristics, Subdetector, Table, Unit};
 
 impl Table {
-    /// Reads a conditions file: rows of `ieta iphi depth subdetector values… [raw id]`, in any order.
+    /// Reads a conditions file: rows of `ieta iphi depth subdetector values… [raw id]`, in any
+    /// order.
     ///
     /// `unit` is for pedestals whose file has no `#U ADC` or `#U fC` line; other kinds have none.
     /// Rows of other parts of HCAL are left out and counted in the report.

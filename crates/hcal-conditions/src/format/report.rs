@@ -11,8 +11,8 @@ pub struct Report {
     pub rows: usize,
     /// The number of rows left out for each part of HCAL other than HB and HE, such as `HO`.
     pub skipped: BTreeMap<String, usize>,
-    /// The number of channels of the era that have no row; [`Table::missing`](crate::Table::missing)
-    /// lists them.
+    /// The number of channels of the era that have no row;
+    /// [`Table::missing`](crate::Table::missing) lists them.
     pub missing: usize,
     pub(super) first_missing: Option<ChannelId>,
     /// At most one per kind of warning, in order of first appearance.

@@ -110,7 +110,12 @@ fn names_parse_as_people_write_them() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 4096, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig {
+        cases: 4096,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
 
     #[test]
     fn decoding_loses_no_bit(raw in 0x4000_0000..0x4A00_0000_u32) {

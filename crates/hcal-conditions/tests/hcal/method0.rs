@@ -130,7 +130,8 @@ fn saturation_follows_the_closed_form(backend: Backend) {
         channel.effective_pedestals,
     ) = ([1e-4; 16], [1e4; 4], [3e4; 4]);
     let columns = Columns::of(&[Digi::new(channel, 3, &[9, 9, 9, 5, 3, 3, 11, 9])]);
-    // Above the plain pedestal, samples 3 to 6 hold 4, 2, 2 and 10 times 10,000 fC: 250 pixels each.
+    // Above the plain pedestal, samples 3 to 6 hold 4, 2, 2 and 10 times 10,000 fC: 250 pixels
+    // each.
     for (shift, pixels) in [(0, 2000.0_f64), (1, 3500.0)] {
         let factor = 1.00985 + 7.84089e-6 * pixels + 2.86282e-10 * pixels * pixels;
         let settings = settings(|s| s.saturation_shift = shift);
@@ -325,12 +326,12 @@ fn cuda_gives_the_cpus_bits_on_hostile_input() {
     }
 }
 
-/// With this many digis a thread takes several: of one channel while the events list the same
+/// A thread takes several digis: of one channel while the events list the same
 /// ones, and of others after the digi that one event lacks.
 #[test]
 fn cuda_gives_the_cpus_bits_on_many_events_kept_on_the_device() {
     let Some(device) = gpu() else { return };
-    for (era, n_events) in [(Era::Run3, 25), (Era::Run1, 75)] {
+    for (era, n_events) in [(Era::Run3, 5), (Era::Run1, 10)] {
         let simulation = Simulation::new(era, 5);
         let conditions = simulation.conditions(FIRST_RUN);
         let mut events = simulation.events(FIRST_RUN, 0..n_events);

@@ -224,8 +224,8 @@ fn a_run1_chain_matches_the_f64_reference(backend: Backend) {
     }
 }
 
-/// The log gives each capacitor's bin width, which is the inverse of its slope, and the gain to three
-/// digits. It lacks the SiPM constants, whose effect on these samples is below 0.01 %.
+/// The log gives each capacitor's bin width, which is the inverse of its slope, and the gain to
+/// three digits. It lacks the SiPM constants, whose effect on these samples is below 0.01 %.
 fn energies_follow_a_production_log(backend: Backend) {
     let Some(log) = expected("method0_trace_run382250.csv") else {
         return;
