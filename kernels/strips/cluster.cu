@@ -31,6 +31,9 @@ __device__ __forceinline__ bool reaches(uint32_t adc, float sigma, float thresho
     return float(adc + 1) > sigma * threshold;
 }
 
+// The strips that a walk along a cluster takes at once. Most clusters need one step.
+constexpr uint32_t STEP = 4;
+
 // One module of the tile, addressed by strip.
 struct ModuleStrips {
     const Tile& tile;
@@ -76,19 +79,28 @@ struct ModuleStrips {
         const uint32_t end = strips.start + strips.len;
         uint32_t adc_sum = 0;
         float variance = 0.0f;
-        bool has_seed = false;
-        // In strip order, as the rounding of the variance requires.
-#pragma unroll 4
-        for (uint32_t strip = strips.start; strip < end; ++strip) {
-            const uint32_t adc = tile.adcs[origin + strip];
-            const float sigma = sigma_of(__ldg(noise + strip));
-            const bool is_kept = tile.kept.test(origin + strip);
-            adc_sum += adc;
-            variance += is_kept ? sigma * sigma : 0.0f;
-            has_seed |= is_kept & reaches(adc, sigma, cuts.seed_threshold);
+        uint32_t seeds = 0;
+        for (uint32_t first = strips.start; first < end; first += 32) {
+            const uint32_t inside = ~0u >> (32 - min(end - first, 32u));
+            seeds |= tile.seeds.window(origin + first) & inside;
+            const uint8_t* adcs = tile.adcs + origin + first;
+            const uint16_t* words = noise + first;
+            // In strip order, as the rounding of the variance requires.
+#pragma unroll 1
+            for (uint32_t kept = tile.kept.window(origin + first) & inside; kept != 0;
+                 kept >>= STEP, adcs += STEP, words += STEP) {
+                uint32_t word[STEP];
+#pragma unroll
+                for (uint32_t i = 0; i < STEP; ++i) word[i] = kept >> i & 1 ? __ldg(words + i) : 0;
+#pragma unroll
+                for (uint32_t i = 0; i < STEP; ++i) {
+                    if (kept >> i & 1) adc_sum += adcs[i];
+                    variance += sigma_of(word[i]) * sigma_of(word[i]);
+                }
+            }
         }
         const float least_square = variance * (cuts.cluster_threshold * cuts.cluster_threshold);
-        if (!has_seed || least_square > float(adc_sum) * float(adc_sum)) return false;
+        if (seeds == 0 || least_square > float(adc_sum) * float(adc_sum)) return false;
         if (cuts.min_charge <= 0.0f) return true;
         uint32_t charge = 0;
         for (uint32_t strip = strips.start; strip < end; ++strip) charge += amplitude(strip);
@@ -115,6 +127,7 @@ __device__ __forceinline__ uint32_t begin_tile(Tile& tile, uint32_t first_module
         reinterpret_cast<uint4*>(tile.adcs)[at] = uint4{};
     }
     tile.kept.set_own(0);
+    tile.seeds.set_own(0);
     tile.covered.set_own(0);
     tile.accepted.set_own(0);
     uint32_t n_digis;
@@ -129,14 +142,15 @@ __device__ __forceinline__ uint32_t begin_tile(Tile& tile, uint32_t first_module
 // Enters the digis that pass the channel threshold. A thread takes several at a time, so that
 // their two dependent loads overlap.
 __device__ __forceinline__ void keep_digis(Tile& tile, const uint32_t* digis, uint32_t n_digis,
-                                           const uint16_t* noise, float threshold) {
+                                           const uint16_t* noise, const Cuts& cuts) {
     constexpr uint32_t AT_ONCE = 4;
-    for (uint32_t first = threadIdx.x; first < n_digis; first += AT_ONCE * CLUSTER_BLOCK) {
+    for (uint32_t first = AT_ONCE * (threadIdx.x - hep::lane()) + hep::lane(); first < n_digis;
+         first += AT_ONCE * CLUSTER_BLOCK) {
         uint32_t slot[AT_ONCE], digi[AT_ONCE], position[AT_ONCE], noise_word[AT_ONCE];
 #pragma unroll
         for (uint32_t i = 0; i < AT_ONCE; ++i) {
             // Past the end, the last digi is loaded again and not used.
-            const uint32_t at = min(first + i * CLUSTER_BLOCK, n_digis - 1);
+            const uint32_t at = min(first + i * hep::WARP, n_digis - 1);
             slot[i] = 0;
 #pragma unroll
             for (uint32_t step = SEARCHED_SLOTS / 2; step > 0; step /= 2) {
@@ -153,11 +167,14 @@ __device__ __forceinline__ void keep_digis(Tile& tile, const uint32_t* digis, ui
         }
 #pragma unroll
         for (uint32_t i = 0; i < AT_ONCE; ++i) {
-            if (first + i * CLUSTER_BLOCK >= n_digis) break;
+            if (first + i * hep::WARP >= n_digis) break;
             if (digi[i] & DIGI_REMOVED || noise_word[i] & BAD_STRIP) continue;
-            if (!reaches(adc_of(digi[i]), sigma_of(noise_word[i]), threshold)) continue;
-            tile.adcs[position[i]] = adc_of(digi[i]);
+            const uint32_t adc = adc_of(digi[i]);
+            const float sigma = sigma_of(noise_word[i]);
+            if (!reaches(adc, sigma, cuts.channel_threshold)) continue;
+            tile.adcs[position[i]] = adc;
             tile.kept.set(position[i]);
+            if (reaches(adc, sigma, cuts.seed_threshold)) tile.seeds.set(position[i]);
         }
     }
 }
@@ -169,7 +186,10 @@ __device__ __forceinline__ void link_strips(Tile& tile, const Calibration& calib
     atomicOr(&tile.covered.words[2 * threadIdx.x], uint32_t(own));
     atomicOr(&tile.covered.words[2 * threadIdx.x + 1], uint32_t(own >> 32));
     const uint32_t reach = max(cuts.max_holes, cuts.max_bad);
-    for (uint64_t gaps = tile.kept.own_previous() & ~own; gaps != 0; gaps &= gaps - 1) {
+    uint64_t gaps = tile.kept.own_previous() & ~own;
+    // With the usual settings, only the few gaps of one strip need a look.
+    if (reach <= 1) gaps &= tile.kept.own_next();
+    for (; gaps != 0; gaps &= gaps - 1) {
         const uint32_t start = 64 * threadIdx.x + __ffsll(gaps) - 1;
         const ModuleStrips strips(tile, calibration, start);
         const uint32_t limit = min(start + reach + 1, strips.origin + MODULE_STRIPS);
@@ -187,12 +207,19 @@ __device__ __forceinline__ void link_strips(Tile& tile, const Calibration& calib
 __device__ __forceinline__ void write_row(const ModuleStrips& strips, Span span, uint32_t row,
                                           uint32_t adc_offset, const ClustersView& clusters) {
     uint32_t charge = 0, moment = 0;
-#pragma unroll 2
-    for (uint32_t i = 0; i < span.len; ++i) {
-        const uint32_t amplitude = strips.amplitude(span.start + i);
-        clusters.adcs[adc_offset + i] = amplitude;
-        charge += amplitude;
-        moment += i * amplitude;
+    uint8_t* out = clusters.adcs + adc_offset;
+#pragma unroll 1
+    for (uint32_t first = 0; first < span.len; first += STEP, out += STEP) {
+        uint32_t amplitude[STEP];
+#pragma unroll
+        for (uint32_t i = 0; i < STEP; ++i) amplitude[i] = strips.amplitude(span.start + first + i);
+#pragma unroll
+        for (uint32_t i = 0; i < STEP; ++i) {
+            const bool is_inside = first + i < span.len;
+            if (is_inside) out[i] = amplitude[i];
+            charge += is_inside ? amplitude[i] : 0;
+            moment += is_inside ? (first + i) * amplitude[i] : 0;
+        }
     }
     clusters.det_id[row] = strips.module().det_id;
     clusters.first_strip[row] = span.start;
@@ -212,18 +239,23 @@ __device__ __forceinline__ void write_row(const ModuleStrips& strips, Span span,
 // Reads:    slots[3 per module] and their digis; calibration; scan_state[1 + blocks], zero at
 //           launch.
 // Writes:   `needed` and clusters.counts, always; the columns, which are complete only if `room`
-//           covers the counts; scan_state.
+//           covers the counts; scan_state; zeros to next_scan_state, which saves the next launch a
+//           fill.
 // Assumes:  a slot's digis have distinct strips inside its module, and ADCs of 8 bits.
 // CPU twin: cpu::Finder, bit for bit.
+//
+// Six blocks to a multiprocessor cap the registers at 40; cards with fewer threads ignore that.
 extern "C" __global__ void __launch_bounds__(CLUSTER_BLOCK, 6)
     sistrip_cluster(const Span* __restrict__ slots, const uint32_t* __restrict__ digis,
-                    Calibration calibration, Cuts cuts, uint64_t* scan_state, ClustersView clusters,
-                    Capacity room, ClusterCounts* needed) {
+                    Calibration calibration, Cuts cuts, uint64_t* scan_state,
+                    uint64_t* next_scan_state, ClustersView clusters, Capacity room,
+                    ClusterCounts* needed) {
     __shared__ Tile tile;
     const uint32_t tile_index = hep::take_tile(scan_state);
+    if (hep::global_thread() <= gridDim.x) next_scan_state[hep::global_thread()] = 0;
     const uint32_t n_digis = begin_tile(tile, tile_index * TILE_MODULES, calibration, slots);
     __syncthreads();
-    keep_digis(tile, digis, n_digis, calibration.noise, cuts.channel_threshold);
+    keep_digis(tile, digis, n_digis, calibration.noise, cuts);
     __syncthreads();
     link_strips(tile, calibration, cuts);
     __syncthreads();

@@ -37,8 +37,15 @@ struct alignas(8) Bits {
         return own() << 1 | (threadIdx.x > 0 ? words[2 * threadIdx.x - 1] >> 31 : 0);
     }
 
-    __device__ __forceinline__ bool test(uint32_t at) const {
-        return words[at / 32] >> at % 32 & 1;
+    // For each of this thread's positions, the bit after it.
+    __device__ __forceinline__ uint64_t own_next() const {
+        const bool is_last = threadIdx.x == CLUSTER_BLOCK - 1;
+        return own() >> 1 | uint64_t(is_last ? 0 : words[2 * threadIdx.x + 2]) << 63;
+    }
+
+    // The 32 bits from `at` on, which is inside a module.
+    __device__ __forceinline__ uint32_t window(uint32_t at) const {
+        return __funnelshift_r(words[at / 32], words[at / 32 + 1], at);
     }
 
     __device__ __forceinline__ void set(uint32_t at) { atomicOr(&words[at / 32], 1u << at % 32); }
@@ -56,10 +63,11 @@ struct alignas(8) Bits {
 struct Tile {
     alignas(16) uint8_t adcs[TILE_POSITIONS];  // 0 unless the strip is kept.
     Bits kept;                                 // Good, and over the channel threshold.
+    Bits seeds;                                // Kept, and over the seed threshold.
     Bits covered;                              // Kept, or in a gap that a candidate bridges.
     Bits accepted;                             // The first kept strip of a cluster.
     Module modules[TILE_MODULES];
-    float inverse_gain[TILE_MODULES][MODULE_APVS];
+    float inverse_gain[TILE_MODULES][MODULE_APVS + 1];  // A walk may read a little too far.
     uint32_t digis_before[SEARCHED_SLOTS];  // Per slot: the digis of the tile's earlier slots.
     uint32_t first_digi[SEARCHED_SLOTS];    // Per slot: where its digis are in global memory.
 };

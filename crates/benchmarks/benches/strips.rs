@@ -9,7 +9,7 @@ mod tables;
 
 use std::time::Instant;
 
-use criterion::{Criterion, SamplingMode};
+use criterion::{BatchSize, Criterion, SamplingMode};
 use gpu_core::{Device, Stream};
 use reference::Cluster;
 use sistrip_clusters::cuda::{
@@ -209,7 +209,9 @@ fn on_cpu(criterion: &mut Criterion, workload: &Workload) {
     let mut group = criterion.benchmark_group("baseline/strips");
     group.sample_size(20).sampling_mode(SamplingMode::Flat);
     group.bench_function("ttbar", |bencher| {
-        bencher.iter(|| reference.cluster_raw(&events[advance(&mut variant)], settings));
+        // Freeing a vector per cluster is left out of the time.
+        let run = |()| reference.cluster_raw(&events[advance(&mut variant)], settings);
+        bencher.iter_batched(|| (), run, BatchSize::PerIteration);
     });
 }
 

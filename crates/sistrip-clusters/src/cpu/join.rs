@@ -1,5 +1,7 @@
 //! The tiles' clusters, joined in order as columns.
 
+use std::mem::MaybeUninit;
+
 use fearless_simd::{Level, dispatch};
 use rayon::prelude::*;
 
@@ -9,15 +11,15 @@ use super::runs::MODULE_STRIDE;
 use crate::clusters::Clusters;
 use crate::kernels::Module;
 
-/// A tile's share of the output.
+/// A tile's share of the output. Zeroing it first would be the one step that no thread shares.
 struct Share<'a> {
-    det_id: &'a mut [u32],
-    first_strip: &'a mut [u16],
-    size: &'a mut [u16],
-    charge: &'a mut [f32],
-    barycenter: &'a mut [f32],
-    adc_offset: &'a mut [u32],
-    adcs: &'a mut [u8],
+    det_id: &'a mut [MaybeUninit<u32>],
+    first_strip: &'a mut [MaybeUninit<u16>],
+    size: &'a mut [MaybeUninit<u16>],
+    charge: &'a mut [MaybeUninit<f32>],
+    barycenter: &'a mut [MaybeUninit<f32>],
+    adc_offset: &'a mut [MaybeUninit<u32>],
+    adcs: &'a mut [MaybeUninit<u8>],
     first_adc_offset: u32,
 }
 
@@ -42,66 +44,67 @@ impl Share<'_> {
         }
     }
 
+    /// Writes every element of the share that was split off for `found`.
     #[inline(always)]
     fn fill(self, found: &Found, modules: &[Module]) {
-        self.adcs.copy_from_slice(found.amplitudes());
-        let mut next_offset = self.first_adc_offset;
-        for ((det_id, offset), row) in self.det_id.iter_mut().zip(self.adc_offset).zip(&found.rows)
-        {
-            *det_id = modules[(row.position / MODULE_STRIDE) as usize].det_id;
-            *offset = next_offset;
-            next_offset += row.size;
-        }
+        self.adcs.write_copy_of_slice(found.amplitudes());
+        // The loop that vectorises goes first: it fetches the rows sooner.
         let integers = self.first_strip.iter_mut().zip(self.size);
         let reals = self.charge.iter_mut().zip(self.barycenter);
         for (((first_strip, size), (charge, barycenter)), row) in
             integers.zip(reals).zip(&found.rows)
         {
-            *first_strip = (row.position % MODULE_STRIDE) as u16;
-            *size = row.size as u16;
-            *charge = row.charge as i32 as f32;
-            let centre = f32::from(*first_strip) + row.moment as i32 as f32 / *charge + 0.5;
-            *barycenter = gpu_core::math::canonical(centre);
+            let first_strip = *first_strip.write((row.position % MODULE_STRIDE) as u16);
+            size.write(row.size as u16);
+            let charge = *charge.write(row.charge as i32 as f32);
+            let centre = f32::from(first_strip) + row.moment as i32 as f32 / charge + 0.5;
+            barycenter.write(gpu_core::math::canonical(centre));
+        }
+        let mut next_offset = self.first_adc_offset;
+        for ((det_id, offset), row) in self.det_id.iter_mut().zip(self.adc_offset).zip(&found.rows)
+        {
+            det_id.write(modules[(row.position / MODULE_STRIDE) as usize].det_id);
+            offset.write(next_offset);
+            next_offset += row.size;
         }
     }
 }
 
 pub(super) fn join(tiles: &[Found], modules: &[Module]) -> Clusters {
+    fn room<T>(column: &mut Vec<T>, len: usize) -> &mut [MaybeUninit<T>] {
+        column.reserve_exact(len);
+        &mut column.spare_capacity_mut()[..len]
+    }
     let _span = tracing::info_span!("strips.join").entered();
     let n_rows = tiles.iter().map(|found| found.rows.len()).sum();
-    let mut clusters = Clusters {
-        det_id: vec![0; n_rows],
-        first_strip: vec![0; n_rows],
-        size: vec![0; n_rows],
-        charge: vec![0.0; n_rows],
-        barycenter: vec![0.0; n_rows],
-        adc_offset: vec![0; n_rows],
-        adcs: vec![0; tiles.iter().map(|found| found.amplitudes().len()).sum()],
-    };
-    let Clusters {
-        det_id,
-        first_strip,
-        size,
-        charge,
-        barycenter,
-        adc_offset,
-        adcs,
-    } = &mut clusters;
+    let n_adcs = tiles.iter().map(|found| found.amplitudes().len()).sum();
+    let mut clusters = Clusters::default();
     let mut rest = Share {
-        det_id,
-        first_strip,
-        size,
-        charge,
-        barycenter,
-        adc_offset,
-        adcs,
+        det_id: room(&mut clusters.det_id, n_rows),
+        first_strip: room(&mut clusters.first_strip, n_rows),
+        size: room(&mut clusters.size, n_rows),
+        charge: room(&mut clusters.charge, n_rows),
+        barycenter: room(&mut clusters.barycenter, n_rows),
+        adc_offset: room(&mut clusters.adc_offset, n_rows),
+        adcs: room(&mut clusters.adcs, n_adcs),
         first_adc_offset: 0,
     };
     let shares: Vec<Share<'_>> = tiles.iter().map(|found| rest.split_off(found)).collect();
-    (shares
+    shares
         .into_par_iter()
-        .zip(tiles)
-        .zip(modules.par_chunks(TILE_MODULES)))
-    .for_each(|((share, found), modules)| dispatch!(Level::new(), _ => share.fill(found, modules)));
+        .enumerate()
+        .for_each(|(tile, share)| {
+            dispatch!(Level::new(), _ => share.fill(&tiles[tile], &modules[tile * TILE_MODULES..]));
+        });
+    // SAFETY: the shares cover these lengths of the columns, and each was filled.
+    unsafe {
+        clusters.det_id.set_len(n_rows);
+        clusters.first_strip.set_len(n_rows);
+        clusters.size.set_len(n_rows);
+        clusters.charge.set_len(n_rows);
+        clusters.barycenter.set_len(n_rows);
+        clusters.adc_offset.set_len(n_rows);
+        clusters.adcs.set_len(n_adcs);
+    }
     clusters
 }

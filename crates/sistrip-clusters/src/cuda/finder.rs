@@ -20,7 +20,8 @@ pub(super) struct Finder {
     cuts: Cuts,
     removes_shots: bool,
     n_tiles: usize,
-    scan_state: DeviceBuffer<u64>,
+    /// The first is zero. A launch uses it, and clears the second for the next.
+    scan_states: [DeviceBuffer<u64>; 2],
     needed: PinnedBuffer<ClusterCounts>,
 }
 
@@ -31,6 +32,7 @@ impl Finder {
             .n_modules()
             .div_ceil(TILE_MODULES as usize)
             .max(1);
+        let zeroed = || DeviceBuffer::from_slice(&vec![0; 1 + n_tiles], stream);
         Ok(Self {
             conditions: conditions.clone(),
             cuts: Cuts {
@@ -46,7 +48,7 @@ impl Finder {
             },
             removes_shots: settings.remove_shots,
             n_tiles,
-            scan_state: DeviceBuffer::new(1 + n_tiles, stream)?,
+            scan_states: [zeroed()?, zeroed()?],
             needed: PinnedBuffer::from_slice(&[ClusterCounts::zeroed()], stream)?,
         })
     }
@@ -86,13 +88,14 @@ impl Finder {
     ) -> Result<()> {
         let room = clusters.room();
         let mut batch = stream.batch();
-        batch.fill_range(&self.scan_state, 0..self.scan_state.len(), 0)?;
+
         let cluster = SistripCluster {
             slots: batch.input(&digis.slots),
             digis: batch.input(&digis.words),
             calibration: self.conditions.on_device(stream)?.view(&mut batch),
             cuts: self.cuts,
-            scan_state: batch.output(&self.scan_state),
+            scan_state: batch.output(&self.scan_states[0]),
+            next_scan_state: batch.output(&self.scan_states[1]),
             clusters: batch.output_view(clusters.allocated(stream)?),
             room,
             needed: batch.host_output(&mut self.needed),
@@ -100,7 +103,9 @@ impl Finder {
         // SAFETY: the wiring or the sort of the digis kept them inside these conditions' modules,
         // the scan state is zeroed, and the room is that of the columns.
         unsafe { batch.launch(Launch::blocks(self.n_tiles, CLUSTER_BLOCK), cluster) }?;
-        Ok(batch.submit()?)
+        batch.submit()?;
+        self.scan_states.swap(0, 1);
+        Ok(())
     }
 }
 

@@ -31,7 +31,7 @@ type Digi = (usize, u8);
 #[derive(Default)]
 struct Module {
     packed_noise: Vec<u8>,
-    gains: Vec<f32>,
+    inverse_gains: Vec<f32>,
     /// First strip and length.
     bad_runs: Vec<(usize, usize)>,
     /// APV pair, FED and channel, by pair.
@@ -46,9 +46,9 @@ impl Module {
     }
 
     fn is_bad(&self, strip: usize) -> bool {
-        self.bad_runs
-            .iter()
-            .any(|&(first, len)| (first..first + len).contains(&strip))
+        self.bad_runs.iter().fold(false, |is_bad, &(first, len)| {
+            is_bad | (strip.wrapping_sub(first) < len)
+        })
     }
 }
 
@@ -71,7 +71,7 @@ impl Reference {
                 module.packed_noise[9 * strip / 8] |= low;
                 module.packed_noise[9 * strip / 8 + 1] |= high;
                 if strip % 128 == 0 {
-                    module.gains.push(strips.gain[row]);
+                    module.inverse_gains.push(1.0 / strips.gain[row]);
                 }
                 match module.bad_runs.last_mut() {
                     _ if !strips.bad[row] => {}
@@ -116,15 +116,18 @@ impl Reference {
 
     /// The fragments must be sound, with full debug headers and 8-bit zero suppression.
     pub fn cluster_raw(&self, event: &RawEvent, settings: &Settings) -> Vec<Cluster> {
-        let feds: BTreeMap<u16, Fed<'_>> = event
-            .fragments()
-            .map(|(id, bytes)| (id, Fed::new(bytes)))
-            .collect();
-        let (mut clusters, mut digis) = (Vec::new(), Vec::new());
+        let mut feds: [Option<Fed<'_>>; 490] = std::array::from_fn(|_| None);
+        for (id, bytes) in event.fragments() {
+            feds[usize::from(id)] = Some(Fed::new(bytes));
+        }
+        let (mut clusters, mut digis) = (Vec::with_capacity(10 * self.0.len()), Vec::new());
         for (&det_id, module) in &self.0 {
             digis.clear();
             for &(pair, fed_id, channel) in &module.connections {
-                feds[&fed_id].unpack(channel, 256 * pair, &mut digis);
+                feds[usize::from(fed_id)]
+                    .as_ref()
+                    .unwrap()
+                    .unpack(channel, 256 * pair, &mut digis);
             }
             Search {
                 det_id,
@@ -222,7 +225,10 @@ impl Search<'_> {
             module, settings, ..
         } = self;
         let cleaned = settings.remove_shots.then(|| without_shots(digis));
-        let mut candidate = Candidate::default();
+        let mut candidate = Candidate {
+            adcs: Vec::with_capacity(768),
+            ..Candidate::default()
+        };
         for &(strip, adc) in cleaned.as_deref().unwrap_or(digis) {
             let noise = module.noise(strip);
             let reaches = |threshold: f32| u32::from(adc) >= (noise * threshold) as u32;
@@ -279,21 +285,18 @@ impl Search<'_> {
             .take(most)
             .take_while(|&strip| module.is_bad(strip))
             .count();
-        let mut adcs = Vec::with_capacity(left + candidate.adcs.len() + right);
-        adcs.resize(left, 0);
-        for (strip, &adc) in (start..).zip(&candidate.adcs) {
-            adcs.push(
-                match (
-                    adc,
-                    (f32::from(adc) * (1.0 / module.gains[strip / 128]) + 0.5) as u32,
-                ) {
-                    (254.., _) => adc,
-                    (_, 1023..) => 255,
-                    (_, scaled) => scaled.min(254) as u8,
-                },
-            );
+        let with_gain = |(strip, &adc): (usize, &u8)| match (
+            adc,
+            (f32::from(adc) * module.inverse_gains[strip / 128] + 0.5) as u32,
+        ) {
+            (254.., _) => adc,
+            (_, 1023..) => 255,
+            (_, scaled) => scaled.min(254) as u8,
+        };
+        let mut adcs: Vec<u8> = (start..end).zip(&candidate.adcs).map(with_gain).collect();
+        if left + right > 0 {
+            adcs = [vec![0; left], adcs, vec![0; right]].concat();
         }
-        adcs.resize(adcs.len() + right, 0);
 
         let charge = sum(&adcs);
         let thickness: f32 = if is_thick(det_id) { 0.047 } else { 0.029 };
