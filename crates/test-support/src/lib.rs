@@ -79,6 +79,15 @@ pub fn data_file(relative: impl AsRef<Path>) -> Option<PathBuf> {
     Some(path)
 }
 
+/// How many damaged inputs a mutation test tries: `quick`, times `HEPACCEL_MUTATIONS` if that is set.
+///
+/// # Panics
+/// If the variable is no whole number.
+pub fn mutation_rounds(quick: usize) -> usize {
+    let factor = |text: String| text.parse().expect("HEPACCEL_MUTATIONS is a whole number");
+    quick * env::var("HEPACCEL_MUTATIONS").map_or(1, factor)
+}
+
 fn is_set(variable: &str) -> bool {
     env::var_os(variable).is_some_and(|value| value == "1")
 }
