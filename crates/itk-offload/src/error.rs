@@ -76,6 +76,20 @@ pub enum Error {
         /// The greatest number of doublets that a middle hit may have.
         limit: u32,
     },
+    /// A connection table cannot be read.
+    #[error("{}{problem}", line.map(|line| format!("line {line}: ")).unwrap_or_default())]
+    Connections {
+        /// The line at fault, counted from 1, if it is one line.
+        line: Option<usize>,
+        /// What is wrong, with the offending text.
+        problem: String,
+    },
+    /// Connections lead from a layer back to itself.
+    #[error("the connections form a cycle through the layers {layers:?}; each must lead outwards")]
+    Cycle {
+        /// Each of these layers is connected to the next, and the last to the first.
+        layers: Vec<u32>,
+    },
     /// The factory does not serve this job code.
     #[error("job code {code} is not served: provided_algorithms lists those that are")]
     UnknownJob {

@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod buffer;
+mod connections;
 mod context;
 mod cpu;
 mod cuda;
@@ -25,6 +26,7 @@ mod kernels {
 }
 
 pub use buffer::{BufferKind, OffloadBuffer};
+pub use connections::{Connection, ConnectionTable};
 pub use detector::{DetectorModel, Layer, LayerKind};
 pub use error::{Error, InputTable, Result};
 pub use factory::{Created, JobCode, WorkFactory};
@@ -34,6 +36,6 @@ pub use score::{Particles, Score, Truth, score};
 pub use seeder::TripletSeeder;
 pub use seeds::{SeedCounters, Seeds};
 pub use selection::Selection;
-pub use settings::TripletSettings;
+pub use settings::{GbtsSettings, TripletSettings};
 pub use timeline::{Stamp, StampKind, Timeline};
 pub use work::{Work, WorkCounters};

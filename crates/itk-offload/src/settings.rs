@@ -41,6 +41,65 @@ pub struct TripletSettings {
     /// The region's azimuths at the beam line, in radians: anticlockwise from the first to the
     /// second, so through ±π if the first is the greater. `None` is the full circle.
     pub phi_range: Option<[f32; 2]>,
+    /// The region's least and greatest η. `None` is all that `eta_max` allows.
+    pub eta_range: Option<[f32; 2]>,
+    /// The x and y of the beam line, in mm.
+    pub beam: [f32; 2],
+}
+
+/// The cuts of graph-based seeding, and its region of interest. The defaults are ATLAS's for ITk, on
+/// the whole detector.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct GbtsSettings {
+    /// The least transverse momentum of the tracks sought, in GeV.
+    pub pt_min: f32,
+    /// The solenoid's field, in tesla.
+    pub b_field: f32,
+    /// The greatest distance from the beam line of a circle through three barrel hits, in mm.
+    pub d0_max: f32,
+    /// Whether to add seeds of three hits, for tracks that cross only three layers.
+    pub add_triplets: bool,
+    /// The greatest relative change of e^−η from one edge of a track to the next.
+    pub tau_ratio_max: f32,
+    /// The greatest change of direction in azimuth from one edge to the next, in radians.
+    pub dphi_max: f32,
+    /// The greatest change of Δφ/Δr from one edge to the next, in radians per mm.
+    pub dcurvature_max: f32,
+    /// The low end of the region along the beam line, in mm.
+    pub z_min: f32,
+    /// The high end of the region along the beam line, in mm.
+    pub z_max: f32,
+    /// The greatest |η| of the region.
+    pub eta_max: f32,
+    /// The region's azimuths at the beam line, in radians: anticlockwise from the first to the
+    /// second, so through ±π if the first is the greater. `None` is the full circle.
+    pub phi_range: Option<[f32; 2]>,
+    /// The region's least and greatest η. `None` is all that `eta_max` allows.
+    pub eta_range: Option<[f32; 2]>,
+    /// The x and y of the beam line, in mm.
+    pub beam: [f32; 2],
+}
+
+impl Default for GbtsSettings {
+    fn default() -> Self {
+        Self {
+            pt_min: 0.9,
+            b_field: 2.0,
+            d0_max: 3.0,
+            add_triplets: false,
+            tau_ratio_max: 0.007,
+            dphi_max: 0.012,
+            dcurvature_max: 0.001,
+            z_min: -150.0,
+            z_max: 150.0,
+            eta_max: 4.5,
+            phi_range: None,
+            eta_range: None,
+            beam: [0.0; 2],
+        }
+    }
 }
 
 impl Default for TripletSettings {
@@ -58,6 +117,8 @@ impl Default for TripletSettings {
             z_max: 150.0,
             eta_max: 4.5,
             phi_range: None,
+            eta_range: None,
+            beam: [0.0; 2],
         }
     }
 }
