@@ -1,18 +1,45 @@
-//! The values that a cell's text can stand for.
+//! The types that a cell can be read as, from text and from stored numbers.
+
+use std::ops::Range;
+
+use crate::Values;
+use crate::csv::Decimal;
 
 /// Below this, an `f64` holds every whole number.
 const EXACT_BELOW: f64 = (1u64 << 53) as f64;
+/// Likewise for an `f32`.
+const F32_EXACT_BELOW: f32 = (1 << 24) as f32;
+const LOST_DIGITS: &str = "was saved as a float, which has lost its last digits";
 
 /// A type that a column can be read as: an integer, a finite float, `bool`, `String`, or a `Vec` of
-/// one of these for a blank-separated list.
+/// one of these for a list (see [`Schema::lists`](crate::Schema::lists)). An `Option` takes an empty cell or NaN as `None`.
 pub trait Cell: private::Parse + Send {}
 
 impl<T: private::Parse + Send> Cell for T {}
 
 pub(crate) mod private {
-    pub trait Parse: Sized {
+    use super::{Decimal, Range, Values};
+
+    pub trait Parse: Clone + Default {
+        const IS_LIST: bool = false;
+
         /// The error completes a sentence whose subject is the text.
         fn parse(text: &str) -> Result<Self, String>;
+
+        /// A short cut for plain decimal text. `None` leaves the verdict to `parse`.
+        fn from_decimal(_: Decimal) -> Option<Self> {
+            None
+        }
+
+        /// A short cut for stored numbers. `false` leaves the verdict to `from_stored`.
+        fn convert(_values: &Values, _rows: Range<usize>, _out: &mut [Self]) -> bool {
+            false
+        }
+
+        /// A stored value that `convert` did not take means what its text would.
+        fn from_stored(values: &Values, row: usize) -> Result<Self, String> {
+            Self::parse(&values.text(row))
+        }
     }
 }
 use private::Parse;
@@ -29,8 +56,42 @@ fn not_a_number(text: &str) -> String {
     .to_owned()
 }
 
+/// Fills `out`, and says whether every value fitted. It has no early exit, so that it vectorises.
+#[inline]
+fn convert_all<S: Copy, T: Default>(
+    from: &[S],
+    out: &mut [T],
+    convert: impl Fn(S) -> Option<T>,
+) -> bool {
+    let mut all_fit = true;
+    for (&value, out) in from.iter().zip(out) {
+        let converted = convert(value);
+        all_fit &= converted.is_some();
+        *out = converted.unwrap_or_default();
+    }
+    all_fit
+}
+
+/// The body of [`Parse::convert`], from a conversion of any integer and one of an `f64`.
+macro_rules! convert_numbers {
+    ($values:ident, $rows:ident, $out:ident, $integer:expr, $f32:expr, $f64:expr) => {
+        match $values {
+            Values::Bool(from) => convert_all(&from[$rows], $out, |x| $integer(i128::from(x))),
+            Values::U8(from) => convert_all(&from[$rows], $out, |x| $integer(i128::from(x))),
+            Values::U16(from) => convert_all(&from[$rows], $out, |x| $integer(i128::from(x))),
+            Values::U32(from) => convert_all(&from[$rows], $out, |x| $integer(i128::from(x))),
+            Values::Unsigned(from) => convert_all(&from[$rows], $out, |x| $integer(i128::from(x))),
+            Values::I32(from) => convert_all(&from[$rows], $out, |x| $integer(i128::from(x))),
+            Values::Signed(from) => convert_all(&from[$rows], $out, |x| $integer(i128::from(x))),
+            Values::F32(from) => convert_all(&from[$rows], $out, $f32),
+            Values::F64(from) => convert_all(&from[$rows], $out, $f64),
+            Values::Text(_) | Values::Labels(_) | Values::Lists { .. } => false,
+        }
+    };
+}
+
 macro_rules! floats {
-    ($($float:ty),+) => {$(
+    ($($float:ident: $from_decimal:ident),+) => {$(
         impl Parse for $float {
             fn parse(text: &str) -> Result<Self, String> {
                 match text.parse::<Self>() {
@@ -39,10 +100,20 @@ macro_rules! floats {
                     Err(_) => Err(not_a_number(text)),
                 }
             }
+
+            #[inline]
+            fn from_decimal(decimal: Decimal) -> Option<Self> {
+                decimal.$from_decimal()
+            }
+
+            fn convert(values: &Values, rows: Range<usize>, out: &mut [Self]) -> bool {
+                let float = |x: f64| Some(x as Self).filter(|x| x.is_finite());
+                convert_numbers!(values, rows, out, |x| Some(x as Self), |x| float(x.into()), float)
+            }
         }
     )+};
 }
-floats!(f32, f64);
+floats!(f32: to_f32, f64: to_f64);
 
 /// An integer as other programs write it: `3.0`, `3e2` or `0x1f`.
 fn spelled_integer(text: &str) -> Result<i128, String> {
@@ -56,7 +127,7 @@ fn spelled_integer(text: &str) -> Result<i128, String> {
     if value.fract() != 0.0 {
         Err("is not a whole number".to_owned())
     } else if value.abs() >= EXACT_BELOW {
-        Err("was saved as a float, which has lost its last digits".to_owned())
+        Err(LOST_DIGITS.to_owned())
     } else {
         Ok(value as i128)
     }
@@ -71,10 +142,42 @@ macro_rules! integers {
                     spelled_integer(text)?.try_into().map_err(outside)
                 })
             }
+
+            #[inline]
+            fn from_decimal(decimal: Decimal) -> Option<Self> {
+                decimal.to_integer()?.try_into().ok()
+            }
+
+            fn convert(values: &Values, rows: Range<usize>, out: &mut [Self]) -> bool {
+                let whole = |x: f64, limit: f64| {
+                    let is_whole = x.abs() < limit && x as i64 as f64 == x;
+                    Self::try_from(x as i64).ok().filter(|_| is_whole)
+                };
+                convert_numbers!(
+                    values,
+                    rows,
+                    out,
+                    |x| Self::try_from(x).ok(),
+                    |x| whole(x.into(), F32_EXACT_BELOW.into()),
+                    |x| whole(x, EXACT_BELOW)
+                )
+            }
+
+            fn from_stored(values: &Values, row: usize) -> Result<Self, String> {
+                let value = Self::parse(&values.text(row))?;
+                match values {
+                    Values::F32(floats) if floats[row].abs() >= F32_EXACT_BELOW => Err(LOST_DIGITS.to_owned()),
+                    _ => Ok(value),
+                }
+            }
         }
     )+};
 }
 integers!(u8, u16, u32, u64, i32, i64);
+
+fn flag(number: i128) -> Option<bool> {
+    matches!(number, 0 | 1).then_some(number == 1)
+}
 
 impl Parse for bool {
     fn parse(text: &str) -> Result<Self, String> {
@@ -86,6 +189,15 @@ impl Parse for bool {
                 .map_err(|_| "is not 0, 1, true or false".to_owned()),
         }
     }
+
+    #[inline]
+    fn from_decimal(decimal: Decimal) -> Option<Self> {
+        flag(decimal.to_integer()?.into())
+    }
+
+    fn convert(values: &Values, rows: Range<usize>, out: &mut [Self]) -> bool {
+        convert_numbers!(values, rows, out, flag, |_| None, |_| None)
+    }
 }
 
 impl Parse for String {
@@ -94,10 +206,66 @@ impl Parse for String {
     }
 }
 
+impl<T: Parse> Parse for Option<T> {
+    const IS_LIST: bool = T::IS_LIST;
+
+    fn parse(text: &str) -> Result<Self, String> {
+        let is_missing = text.is_empty() || text.eq_ignore_ascii_case("nan");
+        (!is_missing).then(|| T::parse(text)).transpose()
+    }
+
+    #[inline]
+    fn from_decimal(decimal: Decimal) -> Option<Self> {
+        T::from_decimal(decimal).map(Some)
+    }
+
+    fn from_stored(values: &Values, row: usize) -> Result<Self, String> {
+        let is_missing = match values {
+            Values::F32(floats) => floats[row].is_nan(),
+            Values::F64(floats) => floats[row].is_nan(),
+            Values::Text(texts) => return Self::parse(&texts[row]),
+            _ => false,
+        };
+        if is_missing {
+            return Ok(None);
+        }
+        let mut value = [T::default()];
+        convert(values, row..row + 1, &mut value).map_err(|(_, problem)| problem)?;
+        Ok(value.into_iter().next())
+    }
+}
+
 impl<T: Parse> Parse for Vec<T> {
+    const IS_LIST: bool = true;
+
     fn parse(text: &str) -> Result<Self, String> {
         let item =
             |word| T::parse(word).map_err(|problem| format!("holds {word:?}, which {problem}"));
         text.split_whitespace().map(item).collect()
     }
+
+    fn from_stored(values: &Values, row: usize) -> Result<Self, String> {
+        let Values::Lists { bounds, items } = values else {
+            return Self::parse(&values.text(row));
+        };
+        let own = bounds[row]..bounds[row + 1];
+        let mut list = vec![T::default(); own.len()];
+        convert(items, own, &mut list)
+            .map_err(|(at, problem)| format!("holds {:?}, which {problem}", items.text(at)))?;
+        Ok(list)
+    }
+}
+
+/// Fills `out` from stored values. The error has the first row that does not fit.
+pub(crate) fn convert<T: Parse>(
+    values: &Values,
+    rows: Range<usize>,
+    out: &mut [T],
+) -> Result<(), (usize, String)> {
+    if !T::convert(values, rows.clone(), out) {
+        for (row, out) in rows.zip(out) {
+            *out = T::from_stored(values, row).map_err(|problem| (row, problem))?;
+        }
+    }
+    Ok(())
 }

@@ -1,11 +1,37 @@
 //! What can be wrong with a table, and where.
 
+use std::fmt;
 use std::path::{Path, PathBuf};
 
 use crate::EventId;
 
 /// A result whose error is this crate's.
 pub type Result<T> = std::result::Result<T, Error>;
+
+/// A place in a table. It displays as the words that follow the file's name, such as `, line 3`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Position {
+    /// The file as a whole.
+    File,
+    /// A line of a CSV file, from 1.
+    Line(u64),
+    /// An entry of a ROOT file or a row of a Parquet file, from 0.
+    Entry(u64),
+    /// An entry, and an element of its jagged columns, both from 0.
+    Element(u64, usize),
+}
+
+impl fmt::Display for Position {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::File => Ok(()),
+            Self::Line(line) => write!(f, ", line {line}"),
+            Self::Entry(entry) => write!(f, ", entry {entry}"),
+            Self::Element(entry, element) => write!(f, ", entry {entry}, element {element}"),
+        }
+    }
+}
 
 /// A table that cannot be read or written.
 #[derive(Debug, thiserror::Error)]
@@ -22,7 +48,7 @@ pub enum Error {
         path: PathBuf,
         cause: std::io::Error,
     },
-    #[error("{}: tables are CSV files (.csv or .csv.gz), not .{extension}", path.display())]
+    #[error("{}: tables are .csv, .csv.gz, .parquet or .root files, not .{extension}", path.display())]
     Format { path: PathBuf, extension: String },
     #[error(
         "{} has no header line that names the columns {}\n  it begins: {start:?}",
@@ -34,21 +60,21 @@ pub enum Error {
         start: String,
     },
     #[error(
-        "{}, line {line}: the header has no column {name:?}\n  closest: {}\n  \
+        "{}{position}: there is no column {name:?}\n  closest: {}\n  \
          help: name the column with --column {ours}=NAME",
         path.display(), closest.join(", ")
     )]
     MissingColumn {
         path: PathBuf,
-        line: u64,
+        position: Position,
         name: String,
         ours: String,
         closest: Vec<String>,
     },
-    #[error("{}, line {line}: the header has two columns {name:?}", path.display())]
+    #[error("{}{position}: there are two columns {name:?}", path.display())]
     RepeatedColumn {
         path: PathBuf,
-        line: u64,
+        position: Position,
         name: String,
     },
     #[error("{}, line {line}: a row of numbers lies above the header: {text:?}", path.display())]
@@ -65,19 +91,25 @@ pub enum Error {
         expected: usize,
         text: String,
     },
-    #[error("{}, line {line}, column {column}: {text:?} {problem}", path.display())]
+    #[error("{}{position}, column {column}: {text:?} {problem}", path.display())]
     Cell {
         path: PathBuf,
-        line: u64,
+        position: Position,
         column: String,
         text: String,
         problem: String,
     },
-    #[error("{}, line {line}: the rows of {event} are not together", path.display())]
+    #[error("{}{position}: the rows of {event} are not together", path.display())]
     ScatteredEvent {
         path: PathBuf,
-        line: u64,
+        position: Position,
         event: EventId,
+    },
+    #[error("{}{position}: {problem}", path.display())]
+    Content {
+        path: PathBuf,
+        position: Position,
+        problem: String,
     },
     #[error("{text:?} is not of the form OURS=THEIRS")]
     Rename { text: String },
@@ -88,6 +120,14 @@ pub enum Error {
 }
 
 impl Error {
+    pub(crate) fn content(path: &Path, position: Position, problem: impl fmt::Display) -> Self {
+        Self::Content {
+            path: path.to_owned(),
+            position,
+            problem: problem.to_string(),
+        }
+    }
+
     pub(crate) fn read(path: &Path, cause: impl Into<std::io::Error>) -> Self {
         Self::Read {
             path: path.to_owned(),

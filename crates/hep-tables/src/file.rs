@@ -1,33 +1,46 @@
-//! Files that may be gzipped, and output that appears whole or not at all.
+//! What a file's name says, and opening files that may be gzipped.
 
-use std::fs::{self, File};
-use std::io::{self, BufWriter, Read, Seek, Write};
-use std::path::{Path, PathBuf};
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
 
-use flate2::Compression;
 use flate2::read::MultiGzDecoder;
-use flate2::write::GzEncoder;
-use tempfile::NamedTempFile;
 
 use crate::{Error, Result};
 
-fn is_gzipped(path: &Path) -> bool {
+pub(crate) fn is_gzipped(path: &Path) -> bool {
     path.extension()
         .is_some_and(|extension| extension.eq_ignore_ascii_case("gz"))
 }
 
-/// A file's extension in lower case, before any `.gz`.
-pub fn extension(path: &Path) -> String {
-    let plain = if is_gzipped(path) {
-        path.with_extension("")
+fn plain_extension(file: &Path) -> String {
+    let plain = if is_gzipped(file) {
+        file.with_extension("")
     } else {
-        path.to_owned()
+        file.to_owned()
     };
-    plain
-        .extension()
-        .unwrap_or_default()
-        .to_string_lossy()
-        .to_lowercase()
+    let extension = plain.extension().unwrap_or_default();
+    extension.to_string_lossy().to_lowercase()
+}
+
+/// A file's extension in lower case, before any `.gz` or `:tree`.
+pub fn extension(path: &Path) -> String {
+    plain_extension(file_of(path))
+}
+
+/// The file and the tree of a name such as `run.root:events`. Any other name is a file alone.
+pub fn split_tree(path: &Path) -> (&Path, Option<&str>) {
+    match path.to_str().and_then(|text| text.rsplit_once(':')) {
+        Some((file, tree)) if plain_extension(Path::new(file)) == "root" => {
+            (Path::new(file), Some(tree).filter(|tree| !tree.is_empty()))
+        }
+        _ => (path, None),
+    }
+}
+
+/// The file that holds a table: its name without any `:tree`.
+pub fn file_of(path: &Path) -> &Path {
+    split_tree(path).0
 }
 
 /// Opens a file, unpacking it if its name ends in `.gz`.
@@ -44,135 +57,15 @@ pub fn open(path: impl AsRef<Path>) -> Result<Box<dyn Read + Send>> {
     })
 }
 
-/// Output that nobody sees until [`AtomicFile::commit`]. Dropping it leaves the old file as it was.
-pub struct AtomicFile {
-    name: PathBuf,
-    target: Target,
-    draft: Draft,
-}
-
-enum Target {
-    /// The draft lies beside it, and is renamed.
-    File(PathBuf),
-    /// A pipe or a device, which a rename would destroy. The draft is copied.
-    Stream(Box<dyn Write + Send>),
-}
-
-enum Draft {
-    Plain(BufWriter<NamedTempFile>),
-    Gzipped(Box<GzEncoder<NamedTempFile>>),
-}
-
-impl AtomicFile {
-    /// Starts a file, gzipped if its name ends in `.gz`.
-    ///
-    /// # Errors
-    /// If its folder cannot be written to.
-    pub fn create(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
-        Self::start(path).map_err(|cause| Error::write(path, cause))
+/// Opens a file for reading at any position. A gzipped file or a pipe is first copied to the
+/// temporary folder.
+pub(crate) fn open_seekable(path: &Path) -> Result<File> {
+    if path.is_file() && !is_gzipped(path) {
+        return File::open(path).map_err(|cause| Error::read(path, cause));
     }
-
-    /// Starts standard output. It is held in the temporary folder until the commit.
-    ///
-    /// # Errors
-    /// If that folder cannot be written to.
-    pub fn stdout() -> Result<Self> {
-        let draft =
-            NamedTempFile::new().map_err(|cause| Error::write(&std::env::temp_dir(), cause))?;
-        Ok(Self::new(
-            Path::new("standard output"),
-            Target::Stream(Box::new(io::stdout())),
-            draft,
-        ))
-    }
-
-    fn start(path: &Path) -> io::Result<Self> {
-        let old = fs::metadata(path).ok();
-        if old.as_ref().is_some_and(|old| !old.is_file()) {
-            let stream = File::options().write(true).open(path)?;
-            return Ok(Self::new(
-                path,
-                Target::Stream(Box::new(stream)),
-                NamedTempFile::new()?,
-            ));
-        }
-        // A link keeps pointing at the new contents.
-        let target = if old.is_some() {
-            path.canonicalize()
-        } else {
-            std::path::absolute(path)
-        }?;
-        let folder = target.parent().unwrap_or(&target);
-        // `File::create_new` honours the umask. tempfile's own files would shut colleagues out.
-        let draft = tempfile::Builder::new()
-            .prefix(".hepaccel-")
-            .make_in(folder, |name| File::create_new(name))?;
-        if let Some(old) = old {
-            draft.as_file().set_permissions(old.permissions())?;
-        }
-        Ok(Self::new(path, Target::File(target), draft))
-    }
-
-    fn new(name: &Path, target: Target, draft: NamedTempFile) -> Self {
-        let draft = if is_gzipped(name) {
-            Draft::Gzipped(Box::new(GzEncoder::new(draft, Compression::new(3))))
-        } else {
-            Draft::Plain(BufWriter::new(draft))
-        };
-        Self {
-            name: name.to_owned(),
-            target,
-            draft,
-        }
-    }
-
-    /// The file's name, for messages.
-    pub fn name(&self) -> &Path {
-        &self.name
-    }
-
-    /// Makes what was written the file's contents.
-    ///
-    /// # Errors
-    /// If the disk is full, or the reader of a pipe has gone.
-    pub fn commit(self) -> Result<()> {
-        publish(self.draft, self.target).map_err(|cause| Error::write(&self.name, cause))
-    }
-
-    fn writer(&mut self) -> &mut dyn Write {
-        match &mut self.draft {
-            Draft::Plain(file) => file,
-            Draft::Gzipped(encoder) => encoder,
-        }
-    }
-}
-
-fn publish(draft: Draft, target: Target) -> io::Result<()> {
-    let mut draft = match draft {
-        Draft::Plain(file) => file.into_inner()?,
-        Draft::Gzipped(encoder) => encoder.finish()?,
-    };
-    match target {
-        Target::File(path) => {
-            draft.as_file().sync_all()?;
-            draft.persist(path)?;
-            Ok(())
-        }
-        Target::Stream(mut stream) => {
-            draft.rewind()?;
-            io::copy(&mut draft, &mut stream)?;
-            stream.flush()
-        }
-    }
-}
-
-impl Write for AtomicFile {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.writer().write(bytes)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.writer().flush()
-    }
+    let mut stream = open(path)?;
+    let mut copy =
+        tempfile::tempfile().map_err(|cause| Error::write(&std::env::temp_dir(), cause))?;
+    io::copy(&mut stream, &mut copy).map_err(|cause| Error::read(path, cause))?;
+    Ok(copy)
 }

@@ -1,21 +1,28 @@
 #![doc = include_str!("../README.md")]
+#![forbid(unsafe_code)]
 
+mod atomic;
+mod block;
 mod cell;
+mod csv;
 mod error;
 mod events;
 mod file;
-mod header;
-mod line_ends;
+mod names;
 mod reader;
 mod rows;
 mod schema;
+mod typed;
+mod values;
 mod writer;
 
+pub use atomic::AtomicFile;
 pub use cell::Cell;
-pub use error::{Error, Result};
+pub use error::{Error, Position, Result};
 pub use events::{EventId, Events, Grouping};
-pub use file::{AtomicFile, extension, open};
-pub use reader::Reader;
+pub use file::{extension, file_of, open, split_tree};
+pub use reader::{Reader, column_names};
 pub use rows::Rows;
 pub use schema::{Renames, Schema};
-pub use writer::{Values, Writer};
+pub use values::Values;
+pub use writer::Writer;

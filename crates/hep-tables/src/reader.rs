@@ -1,188 +1,168 @@
-//! Reads a CSV file's rows in order.
+//! Reads a table's rows in order, whatever its format.
 
-use std::io::{Chain, Cursor, Read};
+use std::collections::VecDeque;
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::file::{extension, open};
-use crate::header::{Header, Records, content};
-use crate::line_ends::LineFeeds;
-use crate::rows::Source;
-use crate::{Error, Renames, Result, Rows, Schema};
+use crate::block::Block;
+use crate::file::{extension, file_of};
+use crate::names::Source;
+use crate::{Error, Position, Renames, Result, Rows, Schema, csv, typed};
 
-/// The header must lie within this many bytes.
-const HEAD_BYTES: u64 = 1 << 20;
-
-type Text = Chain<Cursor<Vec<u8>>, LineFeeds<Chain<Box<dyn Read + Send>, &'static [u8]>>>;
+/// The rows that are held at once may take this much memory, and [`MAX_RATIO`] times the file's size.
+const ALWAYS_ALLOWED_BYTES: u64 = 128 << 20;
+const MAX_RATIO: u64 = 100;
 
 /// A table, open after its header.
 pub struct Reader {
-    source: Arc<Source>,
-    records: Records<Text>,
-    /// The line of the row that `records` holds, which has not been handed out yet.
-    line: Option<u64>,
+    pub(crate) source: Arc<Source>,
+    pub(crate) input: Input,
+    finds_events: bool,
+    ready: VecDeque<Result<Block>>,
+    /// Unknown for a pipe.
+    file_size: Option<u64>,
+}
+
+pub(crate) enum Input {
+    Text(Box<csv::Input>),
+    Typed(typed::Input),
+    Ended,
+}
+
+/// The file as a store of typed columns, or `None` for CSV.
+fn open_store(path: &Path) -> Result<Option<Box<dyn typed::Store>>> {
+    match extension(path).as_str() {
+        "root" => typed::open_root(path).map(Some),
+        extension @ ("parquet" | "xlsx" | "xls" | "ods" | "h5") => Err(Error::Format {
+            path: path.to_owned(),
+            extension: extension.to_owned(),
+        }),
+        _ => Ok(None),
+    }
+}
+
+/// A table's column names as it spells them; none for a CSV file without a header.
+///
+/// This reads the start of the file, so a pipe cannot be opened afterwards.
+///
+/// # Errors
+/// If it cannot be read.
+pub fn column_names(path: impl AsRef<Path>) -> Result<Vec<String>> {
+    let path = path.as_ref();
+    match open_store(path)? {
+        Some(store) => Ok(store.fields().into_iter().map(|field| field.name).collect()),
+        None => csv::column_names(path),
+    }
 }
 
 impl Reader {
-    /// Opens a file, gzipped if its name says so. A blank file is a table without rows.
+    /// Opens a CSV, Parquet or ROOT file, gzipped if its name says so. `file.root:name` picks one of
+    /// several trees. A blank CSV file is a table without rows.
     ///
     /// # Errors
     /// If it cannot be read, or lacks a required column.
     pub fn open(path: impl AsRef<Path>, schema: &Schema, renames: &Renames) -> Result<Self> {
-        let path = path.as_ref();
-        if let extension @ ("root" | "parquet" | "xlsx" | "xls" | "ods" | "h5") =
-            extension(path).as_str()
-        {
-            return Err(Error::Format {
-                path: path.to_owned(),
-                extension: extension.to_owned(),
-            });
-        }
-        let (mut rest, mut head) = (LineFeeds::new(open(path)?.chain(&b"\n"[..])), Vec::new());
-        (&mut rest)
-            .take(HEAD_BYTES)
-            .read_to_end(&mut head)
-            .map_err(|cause| Error::read(path, cause))?;
-        let (header, fields) = match Header::find(&head, path, schema, renames)? {
-            Some(header) => {
-                let fields = header.locate(path, schema, renames)?;
-                (header, fields)
+        Self::start(path.as_ref(), schema, renames, false)
+    }
+
+    pub(crate) fn start(
+        path: &Path,
+        schema: &Schema,
+        renames: &Renames,
+        finds_events: bool,
+    ) -> Result<Self> {
+        let (source, input) = match open_store(path)? {
+            Some(store) => {
+                let (source, input) = typed::Input::open(store, path, schema, renames)?;
+                (source, Input::Typed(input))
             }
             None => {
-                let names = schema.names[..schema.n_required].to_vec();
-                let fields = (0..schema.names.len())
-                    .map(|at| (at < names.len()).then_some(at))
-                    .collect();
-                (
-                    Header {
-                        separator: b',',
-                        line: 0,
-                        names,
-                    },
-                    fields,
-                )
+                let (source, input) = csv::Input::open(path, schema, renames)?;
+                (source, Input::Text(Box::new(input)))
             }
         };
-        let present = |(name, field): (&String, Option<usize>)| Some((name.clone(), field?));
-        let columns = schema
-            .names
-            .iter()
-            .zip(fields)
-            .filter_map(present)
-            .collect();
-        let mut reader = Self {
-            records: Records::new(Cursor::new(head).chain(rest), header.separator),
-            source: Arc::new(Source {
-                path: path.to_owned(),
-                header,
-                columns,
-            }),
-            line: None,
-        };
-        reader.pass_header()?;
-        reader.advance().map(|()| reader)
+        let metadata = file_of(path).metadata().ok();
+        Ok(Self {
+            source: Arc::new(source),
+            input,
+            finds_events,
+            ready: VecDeque::new(),
+            file_size: metadata
+                .filter(|file| file.is_file())
+                .map(|file| file.len()),
+        })
     }
 
     /// All the remaining rows.
     ///
     /// # Errors
-    /// If the file is damaged, or a row has the wrong number of fields.
+    /// Those of [`Reader::read_chunk`], or if a small file unpacks to an absurd size.
     pub fn read_all(mut self) -> Result<Rows> {
-        self.read_while(|_| Ok(true))
-    }
-
-    /// Takes rows while `wants` says so, given this reader at the row.
-    pub(crate) fn read_while(
-        &mut self,
-        mut wants: impl FnMut(&Self) -> Result<bool>,
-    ) -> Result<Rows> {
-        let mut rows = self.no_rows();
-        while let Some(line) = self.line
-            && wants(self)?
-        {
-            rows.push(
-                line,
-                self.source
-                    .columns
-                    .iter()
-                    .map(|&(_, field)| self.field(field)),
-            );
-            self.advance()?;
+        let (mut rows, mut held) = (self.no_rows(), 0);
+        while let Some(block) = self.next_block()? {
+            self.hold(&block, &mut held)?;
+            let all = 0..block.n_rows();
+            rows.push(block, all);
         }
         Ok(rows)
+    }
+
+    /// The next rows, a few megabytes at most unless one entry is larger; `None` at the end.
+    ///
+    /// # Errors
+    /// If the file is damaged, or a row has the wrong number of fields.
+    pub fn read_chunk(&mut self) -> Result<Option<Rows>> {
+        let mut rows = self.no_rows();
+        while rows.is_empty() {
+            let Some(block) = self.next_block()? else {
+                return Ok(None);
+            };
+            let all = 0..block.n_rows();
+            rows.push(block, all);
+        }
+        Ok(Some(rows))
     }
 
     pub(crate) fn no_rows(&self) -> Rows {
         Rows::new(Arc::clone(&self.source))
     }
 
-    pub(crate) fn source(&self) -> &Source {
-        &self.source
-    }
-
-    pub(crate) fn next_line(&self) -> Option<u64> {
-        self.line
-    }
-
-    /// A field of the next row.
-    pub(crate) fn field(&self, field: usize) -> &[u8] {
-        content(&self.records.record[field])
-    }
-
-    fn next_record(&mut self) -> Result<Option<u64>> {
-        self.records
-            .advance()
-            .map_err(|cause| Error::read(&self.source.path, cause))
-    }
-
-    fn pass_header(&mut self) -> Result<()> {
-        let is_number = |field: &[u8]| {
-            String::from_utf8_lossy(content(field))
-                .parse::<f64>()
-                .is_ok()
-        };
-        let source = Arc::clone(&self.source);
-        while source.header.line > 0
-            && let Some(line) = self.next_record()?
-            && line < source.header.line
-        {
-            let record = &self.records.record;
-            if record.len() == source.header.names.len() && record.iter().all(is_number) {
-                return Err(Error::RowAboveHeader {
-                    path: source.path.clone(),
-                    line,
-                    text: self.records.text(),
-                });
-            }
-        }
-        Ok(())
-    }
-
-    fn advance(&mut self) -> Result<()> {
-        let expected = self.source.header.names.len();
-        loop {
-            self.line = self.next_record()?;
-            let (Some(line), record) = (self.line, &self.records.record) else {
-                return Ok(());
+    pub(crate) fn next_block(&mut self) -> Result<Option<Arc<Block>>> {
+        if self.ready.is_empty() {
+            self.ready = match &mut self.input {
+                Input::Text(input) => input.read(&self.source, self.finds_events).into(),
+                Input::Typed(input) => {
+                    let block = input.read(&self.source, self.finds_events);
+                    block.transpose().into_iter().collect()
+                }
+                Input::Ended => VecDeque::new(),
             };
-            let mut beyond = (expected..record.len()).map(|field| content(&record[field]));
-            let fits = record.len() >= expected && beyond.all(<[u8]>::is_empty);
-            // A spreadsheet's `#N/A` in the first column is a bad cell, and no comment.
-            let first = content(&record[0]);
-            if first.starts_with(b"#") && (!fits || matches!(first, [_] | [_, b' ', ..])) {
-                continue;
+        }
+        let block = self
+            .ready
+            .pop_front()
+            .transpose()
+            .inspect_err(|_| self.end())?;
+        Ok(block.map(Arc::new))
+    }
+
+    pub(crate) fn end(&mut self) {
+        self.input = Input::Ended;
+        self.ready.clear();
+    }
+
+    /// Adds a block to the bytes `held` at once, and refuses a decompression bomb.
+    pub(crate) fn hold(&self, block: &Block, held: &mut u64) -> Result<()> {
+        *held += block.n_bytes() as u64;
+        match self.file_size {
+            Some(size) if *held > ALWAYS_ALLOWED_BYTES + size.saturating_mul(MAX_RATIO) => {
+                let problem = format!(
+                    "the rows that are needed at once unpack to over {MAX_RATIO} times the file's \
+                     {size} bytes; if that is right, store the table uncompressed"
+                );
+                Err(Error::content(&self.source.path, Position::File, problem))
             }
-            if fits {
-                return Ok(());
-            }
-            let (path, found, text) = (self.source.path.clone(), record.len(), self.records.text());
-            return Err(Error::FieldCount {
-                path,
-                line,
-                found,
-                expected,
-                text,
-            });
+            _ => Ok(()),
         }
     }
 }

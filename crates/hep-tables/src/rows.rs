@@ -1,116 +1,110 @@
 //! Rows that have been read, as typed columns on request.
 
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::ops::Range;
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
 
 use rayon::prelude::*;
 
-use crate::error::excerpt;
-use crate::header::Header;
-use crate::{Cell, Error, Result};
+use crate::block::Block;
+use crate::names::Source;
+use crate::{Cell, Position, Result};
 
 /// Fewer rows are not worth another thread.
 const ROWS_PER_TASK: usize = 1 << 14;
 
-/// What all the rows of a file share.
-pub(crate) struct Source {
-    pub path: PathBuf,
-    pub header: Header,
-    /// Our name and the field of each wanted column that the file has.
-    pub columns: Vec<(String, usize)>,
-}
-
-impl Source {
-    pub fn position(&self, name: &str) -> Option<usize> {
-        self.columns.iter().position(|(known, _)| known == name)
-    }
-
-    #[inline]
-    pub fn parse<T: Cell>(&self, text: &[u8], position: usize, line: u64) -> Result<T> {
-        let value = str::from_utf8(text).map_err(|_| "is not UTF-8 text".to_owned());
-        value.and_then(T::parse).map_err(|problem| Error::Cell {
-            path: self.path.clone(),
-            line,
-            column: self.header.names[self.columns[position].1].clone(),
-            text: excerpt(text),
-            problem,
-        })
-    }
-}
-
-/// Some rows of a table. Each remembers its line, for errors.
+/// Some rows of a table. Each remembers its place, for errors.
+///
+/// Numbers are parsed or converted when a column is asked for, on the thread that asks, and on all
+/// cores if the rows are many.
 pub struct Rows {
     source: Arc<Source>,
-    lines: Vec<u64>,
-    text: Vec<u8>,
-    /// Where each cell begins in `text`, row after row, and where the last ends.
-    bounds: Vec<usize>,
+    parts: Vec<Part>,
+    lines: OnceLock<Vec<u64>>,
+}
+
+struct Part {
+    block: Arc<Block>,
+    rows: Range<usize>,
+    /// How many rows this part and those before it have.
+    end: usize,
+}
+
+type Task<'a> = Box<dyn FnOnce() -> Result<()> + Send + 'a>;
+
+/// The first task's error wins, whichever thread meets its own first.
+fn run_all(tasks: Vec<Task>) -> Result<()> {
+    let results: Vec<_> = tasks.into_par_iter().map(|task| task()).collect();
+    results.into_iter().collect()
 }
 
 impl Rows {
     pub(crate) fn new(source: Arc<Source>) -> Self {
         Self {
             source,
-            lines: Vec::new(),
-            text: Vec::new(),
-            bounds: vec![0],
+            parts: Vec::new(),
+            lines: OnceLock::new(),
         }
     }
 
-    pub(crate) fn push<'a>(&mut self, line: u64, cells: impl Iterator<Item = &'a [u8]>) {
-        self.lines.push(line);
-        for cell in cells {
-            self.text.extend_from_slice(cell);
-            self.bounds.push(self.text.len());
+    pub(crate) fn push(&mut self, block: Arc<Block>, rows: Range<usize>) {
+        if !rows.is_empty() {
+            let end = self.len() + rows.len();
+            self.parts.push(Part { block, rows, end });
         }
-    }
-
-    /// A copy of those rows, in that order.
-    pub(crate) fn select(&self, rows: &[usize]) -> Self {
-        let mut selection = Self::new(Arc::clone(&self.source));
-        for &row in rows {
-            let cells = (0..self.source.columns.len()).map(|position| self.cell(row, position));
-            selection.push(self.lines[row], cells);
-        }
-        selection
-    }
-
-    fn cell(&self, row: usize, position: usize) -> &[u8] {
-        let at = row * self.source.columns.len() + position;
-        &self.text[self.bounds[at]..self.bounds[at + 1]]
     }
 
     /// The number of rows.
     pub fn len(&self) -> usize {
-        self.lines.len()
+        self.parts.last().map_or(0, |part| part.end)
     }
 
     /// Whether there are no rows.
     pub fn is_empty(&self) -> bool {
-        self.lines.is_empty()
+        self.parts.is_empty()
     }
 
     /// Whether the file has that column of the schema.
     pub fn has(&self, name: &str) -> bool {
-        self.source.position(name).is_some()
+        self.source.column(name).is_some()
     }
 
-    /// The file that they came from.
+    /// The name of the table that they came from.
     pub fn path(&self) -> &Path {
         &self.source.path
     }
 
-    /// Each row's line in the file, from 1.
+    /// A number for each row that ascends through the file: in CSV, its line.
     pub fn lines(&self) -> &[u64] {
-        &self.lines
+        self.lines.get_or_init(|| {
+            let parts = self.parts.iter();
+            parts
+                .flat_map(|part| part.rows.clone().map(|row| part.block.line(row)))
+                .collect()
+        })
     }
 
-    /// The file and the line of a row, to begin a message with. Without a row, the file alone.
+    /// The file and the line or entry of a row, to begin a message with. Without a row, the file alone.
     pub fn place(&self, row: Option<usize>) -> String {
-        match row.and_then(|row| self.lines.get(row)) {
-            Some(line) => format!("{}, line {line}", self.path().display()),
-            None => self.path().display().to_string(),
-        }
+        let position = row
+            .and_then(|row| self.pieces(row..row.saturating_add(1)).next())
+            .map_or(Position::File, |(block, rows)| block.position(rows.start));
+        format!("{}{position}", self.path().display())
+    }
+
+    /// Where a range of these rows lies in the blocks.
+    fn pieces(&self, wanted: Range<usize>) -> impl Iterator<Item = (&Block, Range<usize>)> {
+        let skipped = self.parts.partition_point(|part| part.end <= wanted.start);
+        self.parts[skipped..].iter().map_while(move |part| {
+            let start = part.end - part.rows.len();
+            let in_block = |row: usize| row - start + part.rows.start;
+            (start < wanted.end).then(|| {
+                (
+                    &*part.block,
+                    in_block(wanted.start.max(start))..in_block(wanted.end.min(part.end)),
+                )
+            })
+        })
     }
 
     /// A column's values.
@@ -119,7 +113,7 @@ impl Rows {
     /// If the file lacks the column, or for its first cell that is not a `T`.
     pub fn column<T: Cell>(&self, name: &str) -> Result<Vec<T>> {
         self.optional(name)?
-            .ok_or_else(|| self.source.header.lacks(name, name, self.path()))
+            .ok_or_else(|| self.source.lacks(name, name))
     }
 
     /// A column's values, if the file has it.
@@ -127,26 +121,25 @@ impl Rows {
     /// # Errors
     /// For its first cell that is not a `T`.
     pub fn optional<T: Cell>(&self, name: &str) -> Result<Option<Vec<T>>> {
-        let Some(position) = self.source.position(name) else {
+        let Some(column) = self.source.column(name) else {
             return Ok(None);
         };
-        let parse = |row| {
-            self.source
-                .parse(self.cell(row, position), position, self.lines[row])
+        let fill = |start: usize, mut out: &mut [T]| {
+            for (block, rows) in self.pieces(start..start + out.len()) {
+                let (own, rest) = out.split_at_mut(rows.len());
+                block.read(&self.source, column, rows, own)?;
+                out = rest;
+            }
+            Ok(())
         };
-        let parse_from = |start: usize| {
-            (start..self.len().min(start + ROWS_PER_TASK))
-                .map(parse)
-                .collect()
-        };
-        let parts: Vec<Result<Vec<T>>> = (0..self.len())
-            .into_par_iter()
-            .step_by(ROWS_PER_TASK)
-            .map(parse_from)
-            .collect();
-        let mut values = Vec::with_capacity(self.len());
-        for part in parts {
-            values.extend(part?);
+        let mut values = vec![T::default(); self.len()];
+        if values.len() <= ROWS_PER_TASK {
+            fill(0, &mut values)?;
+        } else {
+            let chunks = values.chunks_mut(ROWS_PER_TASK).enumerate();
+            let tasks =
+                chunks.map(|(at, out)| Box::new(move || fill(at * ROWS_PER_TASK, out)) as Task);
+            run_all(tasks.collect())?;
         }
         Ok(Some(values))
     }

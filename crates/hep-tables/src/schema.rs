@@ -9,6 +9,9 @@ use crate::{Error, Result};
 pub struct Schema {
     pub(crate) names: Vec<String>,
     pub(crate) n_required: usize,
+    pub(crate) aliases: Vec<(String, String)>,
+    pub(crate) lists: Vec<String>,
+    pub(crate) headerless: Vec<String>,
 }
 
 impl Schema {
@@ -18,12 +21,36 @@ impl Schema {
         Self {
             n_required: names.len(),
             names,
+            aliases: Vec::new(),
+            lists: Vec::new(),
+            headerless: Vec::new(),
         }
     }
 
     /// Adds columns that a file may have.
     pub fn optional(mut self, names: impl IntoIterator<Item: Into<String>>) -> Self {
         self.names.extend(names.into_iter().map(Into::into));
+        self
+    }
+
+    /// Adds another name for a column. It counts only if the file has neither the name that
+    /// [`Renames`] gives nor ours.
+    pub fn alias(mut self, ours: impl Into<String>, theirs: impl Into<String>) -> Self {
+        self.aliases.push((ours.into(), theirs.into()));
+        self
+    }
+
+    /// Says which of the columns hold a list in each cell. In ROOT and Parquet files, any other
+    /// jagged column is spread over the rows of an event.
+    pub fn lists(mut self, names: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.lists.extend(names.into_iter().map(Into::into));
+        self
+    }
+
+    /// Names the fields of a CSV file that has no header and begins with a row of numbers. It may
+    /// lack the last of them, if those are optional.
+    pub fn headerless(mut self, names: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.headerless = names.into_iter().map(Into::into).collect();
         self
     }
 }
@@ -88,7 +115,8 @@ impl Renames {
         }
     }
 
-    pub(crate) fn of<'a>(&'a self, ours: &'a str) -> impl Iterator<Item = &'a Rename> {
+    pub(crate) fn of(&self, ours: &str) -> impl Iterator<Item = &Rename> {
+        let ours = plain_name(ours);
         self.0.iter().filter(move |rename| rename.ours == ours)
     }
 }

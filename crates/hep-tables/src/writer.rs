@@ -7,111 +7,11 @@ use std::path::Path;
 use rayon::prelude::*;
 
 use crate::file::extension;
-use crate::{AtomicFile, Error, Result};
+use crate::{AtomicFile, Error, Result, Values};
 
 const ROWS_PER_TASK: usize = 1 << 13;
 /// Bounds the text that is held in memory.
 const TASKS_PER_ROUND: usize = 64;
-
-/// A column to write. `Vec`s and iterators of numbers and strings convert into it.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub enum Values {
-    /// Unsigned integers.
-    Unsigned(Vec<u64>),
-    /// Signed integers.
-    Signed(Vec<i64>),
-    /// Floats, written with the fewest digits that read back exactly.
-    F32(Vec<f32>),
-    /// Doubles, written likewise.
-    F64(Vec<f64>),
-    /// Text. What a spreadsheet would run as a formula gets a leading `'`.
-    Text(Vec<String>),
-    /// A blank-separated list per row. See [`Values::lists`].
-    #[non_exhaustive]
-    Lists {
-        /// Where each list begins in `items`, and where the last ends.
-        bounds: Vec<usize>,
-        /// All the lists, one after another.
-        items: Vec<u64>,
-    },
-}
-
-macro_rules! conversions {
-    ($($variant:ident: $($value:ty),+;)+) => {$($(
-        impl FromIterator<$value> for Values {
-            fn from_iter<I: IntoIterator<Item = $value>>(values: I) -> Self {
-                Self::$variant(values.into_iter().map(Into::into).collect())
-            }
-        }
-
-        impl From<&[$value]> for Values {
-            fn from(values: &[$value]) -> Self {
-                values.iter().cloned().collect()
-            }
-        }
-
-        impl From<Vec<$value>> for Values {
-            fn from(values: Vec<$value>) -> Self {
-                values.into_iter().collect()
-            }
-        }
-    )+)+};
-}
-
-conversions! {
-    Unsigned: bool, u8, u16, u32, u64;
-    Signed: i32, i64;
-    F32: f32;
-    F64: f64;
-    Text: String;
-}
-
-impl Values {
-    /// A column of lists of integers.
-    pub fn lists(lists: impl IntoIterator<Item: IntoIterator<Item: Into<u64>>>) -> Self {
-        let (mut bounds, mut items) = (vec![0], Vec::new());
-        for list in lists {
-            items.extend(list.into_iter().map(Into::into));
-            bounds.push(items.len());
-        }
-        Self::Lists { bounds, items }
-    }
-
-    /// The number of rows.
-    pub fn len(&self) -> usize {
-        match self {
-            Self::Unsigned(values) => values.len(),
-            Self::Signed(values) => values.len(),
-            Self::F32(values) => values.len(),
-            Self::F64(values) => values.len(),
-            Self::Text(values) => values.len(),
-            Self::Lists { bounds, .. } => bounds.len().saturating_sub(1),
-        }
-    }
-
-    /// Whether there are no rows.
-    pub fn is_empty(&self) -> bool {
-        self.len() == 0
-    }
-
-    fn format(&self, row: usize, text: &mut String) {
-        let (mut integer, mut float) = (itoa::Buffer::new(), ryu::Buffer::new());
-        match self {
-            Self::Unsigned(values) => text.push_str(integer.format(values[row])),
-            Self::Signed(values) => text.push_str(integer.format(values[row])),
-            Self::F32(values) => text.push_str(float.format(values[row])),
-            Self::F64(values) => text.push_str(float.format(values[row])),
-            Self::Text(values) => text.push_str(&inert(&values[row])),
-            Self::Lists { bounds, items } => {
-                for (at, &item) in items[bounds[row]..bounds[row + 1]].iter().enumerate() {
-                    text.extend((at > 0).then_some(' '));
-                    text.push_str(integer.format(item));
-                }
-            }
-        }
-    }
-}
 
 /// A cell that stays one cell of text in any reader.
 fn inert(text: &str) -> String {
@@ -237,14 +137,17 @@ impl Writer {
 }
 
 fn format_rows<Name>(columns: &[(Name, Values)], rows: Range<usize>) -> String {
-    let mut text = String::new();
+    let mut text = Vec::new();
     for row in rows {
         for (_, values) in columns {
-            values.format(row, &mut text);
-            text.push(',');
+            match values {
+                Values::Text(texts) => text.extend(inert(&texts[row]).bytes()),
+                _ => values.format(row, &mut text),
+            }
+            text.push(b',');
         }
         text.pop();
-        text.push('\n');
+        text.push(b'\n');
     }
-    text
+    String::from_utf8(text).unwrap_or_default()
 }

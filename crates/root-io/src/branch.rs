@@ -260,7 +260,7 @@ impl Branch {
         })
     }
 
-    fn locate(&self, error: Error) -> Error {
+    pub(crate) fn locate(&self, error: Error) -> Error {
         self.source
             .locate(error.within(format_args!("tree {:?}, branch {:?}", self.tree, self.name)))
     }

@@ -107,11 +107,15 @@ impl<'a> Cursor<'a> {
 
     /// Reads a `TString`: a length, then text. Bytes that are not UTF-8 become U+FFFD.
     pub fn string(&mut self) -> Result<Cow<'a, str>> {
+        self.string_bytes().map(String::from_utf8_lossy)
+    }
+
+    pub(crate) fn string_bytes(&mut self) -> Result<&'a [u8]> {
         let length = match self.number::<u8>()? {
             LONG_STRING => self.count()?,
             short => short.into(),
         };
-        self.bytes(length).map(String::from_utf8_lossy)
+        self.bytes(length)
     }
 
     /// Steps over a block (byte count, class version, members) and returns a cursor on its members.

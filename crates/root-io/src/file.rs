@@ -11,6 +11,7 @@ use crate::error::{Error, Result};
 use crate::key::{Key, WIDE_VERSION, join_path};
 use crate::source::Source;
 use crate::streamers::Streamers;
+use crate::table::{Field, fields_of_tree};
 use crate::tree::Tree;
 
 /// The header adds this to ROOT's version when its positions take 64 bits.
@@ -99,12 +100,12 @@ impl File {
     /// Those of [`key`](Self::key) and [`read`](Self::read); [`Error::Unsupported`] for an RNTuple;
     /// [`Error::Mismatch`] for any other class that is not a tree.
     pub fn tree(&self, name: &str) -> Result<Tree> {
-        let key = self.find(name, "tree", |key| key.is_tree() || is_rntuple(key))?;
+        let key = self.find(name, "tree", |key| key.is_tree() || key.is_rntuple())?;
         if key.is_tree() {
             return read_tree(&self.source, key, &self.streamers)
                 .map_err(|error| self.source.locate(error));
         }
-        let error = if is_rntuple(key) {
+        let error = if key.is_rntuple() {
             Error::unsupported(
                 "RNTuple",
                 "save the data as a TTree (in uproot, with mktree)",
@@ -115,6 +116,14 @@ impl File {
         Err(self
             .source
             .locate(error.within(format_args!("key {name:?}"))))
+    }
+
+    /// The columns of a tree or an RNTuple, named as for [`key`](Self::key). Their data stays on disk.
+    ///
+    /// # Errors
+    /// Those of [`tree`](Self::tree).
+    pub fn fields(&self, name: &str) -> Result<Vec<Field>> {
+        self.tree(name).map(fields_of_tree)
     }
 
     fn find(
@@ -150,10 +159,6 @@ impl File {
                 ))
             })
     }
-}
-
-fn is_rntuple(key: &Key) -> bool {
-    key.class().ends_with("::RNTuple")
 }
 
 /// Finds the top directory and the class descriptions.

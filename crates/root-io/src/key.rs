@@ -43,6 +43,11 @@ impl Key {
         matches!(self.class(), "TTree" | "TNtuple" | "TNtupleD")
     }
 
+    /// Whether the object is an RNTuple, which [`File::fields`](crate::File::fields) reads.
+    pub fn is_rntuple(&self) -> bool {
+        self.class().ends_with("::RNTuple")
+    }
+
     pub(crate) fn parse(cursor: &mut Cursor<'_>) -> Result<Self> {
         let stored_size = cursor.count()?;
         let wide = cursor.number::<u16>()? > WIDE_VERSION;

@@ -14,6 +14,7 @@ mod number;
 mod objects;
 mod source;
 mod streamers;
+mod table;
 mod tree;
 
 pub use branch::{Branch, Column};
@@ -21,5 +22,6 @@ pub use cursor::Cursor;
 pub use error::Error;
 pub use file::File;
 pub use key::Key;
-pub use number::{Number, NumberType};
+pub use number::{Number, NumberType, Numbers};
+pub use table::{Array, Field};
 pub use tree::Tree;

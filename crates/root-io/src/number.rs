@@ -1,7 +1,9 @@
 //! The numeric types of a ROOT file and the conversions between them.
 
 use std::fmt;
+use std::ops::Range;
 
+use crate::branch::Branch;
 use crate::error::{Error, Result};
 
 /// A type that values can be read as: `bool`, the integers of 8 to 64 bits, `f32` and `f64`.
@@ -30,7 +32,24 @@ macro_rules! number_types {
             $(#[doc = concat!("`", stringify!($rust), "`")] $variant,)*
         }
 
+        /// Numbers in their stored type.
+        #[derive(Clone, Debug, PartialEq)]
+        pub enum Numbers {
+            $(#[doc = concat!("`", stringify!($rust), "`")] $variant(Vec<$rust>),)*
+        }
+
         impl NumberType {
+            pub(crate) fn big_endian(self, bytes: &[u8]) -> Numbers {
+                match self { $(Self::$variant => Numbers::$variant(decode_all(bytes).collect()),)* }
+            }
+
+            /// Entries of a branch of this type, and their offsets.
+            pub(crate) fn read(self, branch: &Branch, entries: Range<u64>) -> Result<(Numbers, Vec<usize>)> {
+                match self {
+                    $(Self::$variant => branch.values(entries).map(|column| (Numbers::$variant(column.values), column.offsets)),)*
+                }
+            }
+
             pub(crate) fn size(self) -> usize {
                 match self { $(Self::$variant => size_of::<$rust>(),)* }
             }

@@ -1,4 +1,5 @@
 //! Tables as people save them, and as we write them.
 
+mod public_data;
 mod reading;
 mod writing;

@@ -211,7 +211,10 @@ fn a_scattered_event_is_gathered_or_refused_and_never_split() {
     let text = "event,x\n2,1\n1,2\n2,3\n";
     assert!(matches!(
         events(text, Grouping::Consecutive),
-        Err(Error::ScatteredEvent { line: 4, .. })
+        Err(Error::ScatteredEvent {
+            position: hep_tables::Position::Line(4),
+            ..
+        })
     ));
     assert_eq!(
         events(text, Grouping::Scattered).unwrap(),

@@ -21,7 +21,9 @@ impl<R: Read> Read for LineFeeds<R> {
     fn read(&mut self, buffer: &mut [u8]) -> Result<usize> {
         loop {
             let n_read = self.inner.read(buffer)?;
-            if n_read == 0 || !(self.follows_return || buffer[..n_read].contains(&b'\r')) {
+            if n_read == 0
+                || !(self.follows_return || memchr::memchr(b'\r', &buffer[..n_read]).is_some())
+            {
                 return Ok(n_read);
             }
             let mut n_kept = 0;

@@ -1,0 +1,11 @@
+//! Tables as text.
+
+mod cells;
+mod decimal;
+mod header;
+mod input;
+mod line_ends;
+
+pub(crate) use cells::Cells;
+pub(crate) use decimal::Decimal;
+pub(crate) use input::{Input, column_names};
