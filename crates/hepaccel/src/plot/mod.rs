@@ -1,11 +1,20 @@
 //! Quick-look pictures of results.
 
+#![allow(dead_code)]
+
+mod curves;
 mod draw;
+mod field;
+mod frame;
+mod marks;
 
 use std::ops::Range;
 use std::path::Path;
 
 use crate::{Error, Result};
+#[allow(unused_imports)]
+pub(crate) use curves::Curve;
+pub(crate) use field::Field;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Format {
@@ -25,10 +34,10 @@ impl Format {
 
 pub(crate) type Point = (f64, f64);
 
-pub(crate) struct Plot {
+pub(crate) struct Plot<Label = &'static str> {
     pub title: String,
     /// Of x and y, with units.
-    pub labels: [&'static str; 2],
+    pub labels: [Label; 2],
     pub marks: Marks,
 }
 
@@ -43,6 +52,31 @@ pub(crate) enum Marks {
         points: Vec<(Point, Option<usize>)>,
         lines: Vec<Vec<Point>>,
     },
+    Curves(Vec<Curve>),
+    Field(Field),
+    Panels(Panels),
+}
+
+/// Plots in rows. `None` leaves a gap.
+pub(crate) struct Panels {
+    n_columns: usize,
+    plots: Vec<Option<Plot<String>>>,
+}
+
+impl Plot {
+    /// Several plots under one title.
+    pub fn panels(
+        title: impl Into<String>,
+        n_columns: usize,
+        plots: Vec<Option<Plot<String>>>,
+    ) -> Self {
+        let n_columns = n_columns.max(1);
+        Self {
+            title: title.into(),
+            labels: ["", ""],
+            marks: Marks::Panels(Panels { n_columns, plots }),
+        }
+    }
 }
 
 /// Counts in equal bins, so that a long run takes no more memory than a short one.
@@ -85,8 +119,15 @@ impl Histogram {
     }
 }
 
+fn bounds(points: impl Iterator<Item = Point> + Clone, share: f64) -> [Range<f64>; 2] {
+    [
+        span(points.clone().map(|(x, _)| x), share),
+        span(points.map(|(_, y)| y), share),
+    ]
+}
+
 /// A range that is never empty and holds the finite values, widened by a share at each end.
-fn span(values: impl Iterator<Item = f64> + Clone, share: f64) -> Range<f64> {
+pub(crate) fn span(values: impl Iterator<Item = f64> + Clone, share: f64) -> Range<f64> {
     let finite = values.filter(|value| value.is_finite());
     let low = finite.clone().reduce(f64::min).unwrap_or(0.0);
     let high = finite.reduce(f64::max).unwrap_or(1.0);
