@@ -13,7 +13,7 @@ use crate::kernels::{BAD_STRIP, Module};
 /// Four times the modules of the CMS tracker.
 pub(crate) const MAX_MODULES: usize = 65_536;
 /// A vector load that begins at the last strip reads this far past it.
-const NOISE_PADDING: usize = 8;
+const NOISE_PADDING: usize = 16;
 /// Marks a strip that no row has described yet; no real noise word has these bits.
 const UNSET: u16 = u16::MAX;
 

@@ -1,25 +1,23 @@
-//! The three-threshold algorithm over runs of digis, eight strips at a time.
-//!
-//! Nearly every run is a whole cluster of at most eight strips, so a cluster usually costs one
-//! vector step with no loop over its strips.
+//! The three-threshold algorithm over a tile's running sums. A candidate costs the same at any
+//! width: nothing loops over its strips, but for rare cases.
 
+use fearless_simd::i32x16;
 use fearless_simd::prelude::*;
-use fearless_simd::{f32x8, i32x8};
 
-use super::runs::{MODULE_STRIDE, Run, Runs};
+use super::runs::MODULE_STRIDE;
+use super::sums::{Column, Kept, LANES, ONE_SEED, Sums};
 use crate::conditions::Tables;
-use crate::detector::{APV_STRIPS, MODULE_STRIPS};
+use crate::detector::MODULE_STRIPS;
 use crate::kernels::{BAD_STRIP, Module};
 use crate::settings::Settings;
 
-const LANES: usize = 8;
-/// How many runs ahead the noise is fetched: the table is far larger than the caches.
-const PREFETCH_RUNS: usize = 24;
+/// Four times what rounding can change in the variance of a whole module.
+const VARIANCE_SLACK: f32 = 2e-4;
 
 /// A cluster before its columns are computed.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Row {
-    /// Of its first strip, as in [`Run::position`].
+    /// Of its first strip, as in [`super::runs::Run::position`].
     pub position: u32,
     pub size: u32,
     pub charge: u32,
@@ -42,30 +40,12 @@ impl Found {
     }
 }
 
-/// Linked strips over threshold. Its amplitudes are written after those of the accepted rows.
-#[derive(Clone, Copy)]
-struct Candidate {
-    start: u32,
-    end: u32,
-    adc_sum: u32,
-    variance: f32,
-    has_seed: bool,
-    charge: u32,
-    moment: u32,
-}
-
-impl Candidate {
-    fn empty_at(position: u32) -> Self {
-        Self {
-            start: position,
-            end: position,
-            adc_sum: 0,
-            variance: 0.0,
-            has_seed: false,
-            charge: 0,
-            moment: 0,
-        }
-    }
+/// The first and the last [`Kept`] of each candidate.
+#[derive(Default)]
+pub(super) struct Candidates {
+    first: Column<i32>,
+    /// From entry 1 on.
+    last: Column<i32>,
 }
 
 pub(super) struct Finder<'a> {
@@ -77,169 +57,129 @@ pub(super) struct Finder<'a> {
 
 impl Finder<'_> {
     #[inline(always)]
-    pub fn find<S: Simd>(&self, simd: S, input: &Runs, found: &mut Found) {
-        let (noise, inverse_gain) = (
-            self.tables.noise.as_slice(),
-            self.tables.inverse_gain.as_slice(),
-        );
-        let (runs, bytes) = (input.runs.as_slice(), input.bytes.as_slice());
-        let Settings {
-            channel_threshold,
-            seed_threshold,
-            max_holes,
-            max_bad,
-            ..
-        } = *self.settings;
-        let reach = u32::from(max_holes.max(max_bad));
-        let lane = i32x8::from_fn(simd, |i| i as i32);
-        let zero = i32x8::splat(simd, 0);
-        found.rows.clear();
-        found.n_amplitudes = 0;
-        make_room(found);
-
-        let mut candidate = Candidate::empty_at(u32::MAX / 2);
-        for (i, run) in runs.iter().enumerate() {
-            if let Some(ahead) = runs.get(i + PREFETCH_RUNS) {
-                prefetch(noise, ahead.strip_index as usize);
-            }
-            let Run {
-                mut position,
-                mut strip_index,
-                mut offset,
-                mut count,
-            } = *run;
-            let inverse_gain = inverse_gain[strip_index as usize / APV_STRIPS];
-            loop {
-                let words = &noise[strip_index as usize..][..LANES];
-                let adcs = &bytes[offset as usize..][..LANES];
-                let word = i32x8::from_fn(simd, |i| i32::from(words[i]));
-                let adc = i32x8::from_fn(simd, |i| i32::from(adcs[i]));
-                let adc_real: f32x8<S> = adc.to_float();
-                let sigma = word.to_float::<f32x8<S>>() * 0.1;
-                // `adc >= trunc(x)` is `adc + 1 > x`, at any size of x.
-                let over = |threshold: f32| (adc_real + 1.0).simd_gt(sigma * threshold);
-                let kept = (over(channel_threshold) & word.simd_lt(i32::from(BAD_STRIP)))
-                    .to_bitmask() as u32;
-
-                // The step takes the leading strips that are kept, or else skips one.
-                let mut step = count.min(LANES as u32);
-                let n_kept = kept.trailing_ones();
-                if n_kept < step {
-                    std::hint::cold_path();
-                    step = n_kept;
-                }
-                if step == 0 {
-                    std::hint::cold_path();
-                    step = 1;
-                } else {
-                    let gap = position.wrapping_sub(candidate.end);
-                    if gap > reach || (gap > 0 && !self.bridge(&candidate, gap, strip_index, found))
-                    {
-                        self.close(&candidate, found);
-                        candidate = Candidate::empty_at(position);
-                    }
-                    let taken = lane.simd_lt(step as i32);
-                    let amplitude =
-                        taken.select(apply_gain(simd, adc, adc_real, inverse_gain), zero);
-                    let distance = position - candidate.start;
-                    let out =
-                        &mut found.amplitudes[found.n_amplitudes + distance as usize..][..LANES];
-                    out.copy_from_slice(&low_bytes(amplitude));
-
-                    let sums = (taken.select(adc, zero) | amplitude << 16).reduce_sum() as u32;
-                    candidate.adc_sum += sums & 0xFFFF;
-                    candidate.charge += sums >> 16;
-                    candidate.moment +=
-                        (amplitude * lane).reduce_sum() as u32 + distance * (sums >> 16);
-                    candidate.has_seed |= (over(seed_threshold) & taken).any_true();
-                    // In strip order, as rounding requires; adding 0 for the other lanes is exact.
-                    for variance in taken
-                        .select(sigma * sigma, f32x8::splat(simd, 0.0))
-                        .to_array()
-                    {
-                        candidate.variance += variance;
-                    }
-                    candidate.end = position + step;
-                }
-                count -= step;
-                if count == 0 {
-                    break;
-                }
-                position += step;
-                strip_index += step;
-                offset += step;
-            }
-        }
-        self.close(&candidate, found);
-    }
-
-    /// Extends the candidate over the `gap` strips before `strip_index`, if the settings allow it.
-    #[inline(always)]
-    fn bridge(&self, candidate: &Candidate, gap: u32, strip_index: u32, found: &mut Found) -> bool {
-        let between = &self.tables.noise[(strip_index - gap) as usize..strip_index as usize];
-        let linked = gap <= u32::from(self.settings.max_holes) || between.iter().all(is_bad);
-        if linked {
-            let end = found.n_amplitudes + (candidate.end - candidate.start) as usize;
-            found.amplitudes[end..][..gap as usize].fill(0);
-        }
-        linked
-    }
-
-    /// Makes the candidate a row if it passes every cut.
-    #[inline(always)]
-    fn close(&self, candidate: &Candidate, found: &mut Found) {
+    pub fn find<S: Simd>(&self, simd: S, sums: &Sums, ends: &mut Candidates, found: &mut Found) {
         let settings = self.settings;
-        let size = candidate.end - candidate.start;
-        let adc_sum = candidate.adc_sum as f32;
+        let n_candidates = self.link(simd, sums, ends);
         let threshold_squared = settings.cluster_threshold * settings.cluster_threshold;
-        let accepted = candidate.has_seed
-            & (size <= u32::from(settings.max_size))
-            & (candidate.variance * threshold_squared <= adc_sum * adc_sum);
-        let mut row = Row {
-            position: candidate.start,
-            size,
-            charge: candidate.charge,
-            moment: candidate.moment,
-        };
-        if settings.min_charge > 0.0 || settings.max_adjacent_bad > 0 {
-            if !accepted {
-                return;
+        let max_size = u32::from(settings.max_size);
+        let has_further_steps = settings.min_charge > 0.0 || settings.max_adjacent_bad > 0;
+        found.rows.resize(n_candidates.into(), Row::default());
+        let (rows, amplitudes) = (found.rows.as_mut_slice(), &mut found.amplitudes);
+        let (mut n_rows, mut n_amplitudes) = (0, 0);
+        for candidate in 0..n_candidates {
+            let (first, last) = (
+                Kept(ends.first.at(candidate)),
+                Kept(ends.last.at(candidate + 1)),
+            );
+            let digis = first.index()..last.index() + 1;
+            let total = |sum: &Column<i32>| sum.at(digis.end).wrapping_sub(sum.at(digis.start));
+            let charge = total(&sums.charge) as u32;
+            let mut row = Row {
+                position: first.position(),
+                size: last.position() + 1 - first.position(),
+                charge,
+                moment: (total(&sums.moment) as u32)
+                    .wrapping_sub(first.position().wrapping_mul(charge)),
+            };
+
+            // The exact variance decides as the rounded one does, unless they are near a tie.
+            let adcs_and_seeds = total(&sums.adcs_and_seeds);
+            let adc_sum = (adcs_and_seeds & (ONE_SEED - 1)) as f32;
+            let square = adc_sum * adc_sum;
+            let mut least_square = total(&sums.variance) as f32 * (0.01 * threshold_squared);
+            if (least_square - square).abs() <= VARIANCE_SLACK * (square + 1.0) {
+                least_square = rounded_variance(sums, digis.clone()) * threshold_squared;
             }
-            let module = &self.modules[(row.position / MODULE_STRIDE) as usize];
-            if settings.min_charge > 0.0
-                && row.charge as f32 * module.inverse_thickness <= settings.min_charge
-            {
-                return;
+            let is_accepted =
+                (adcs_and_seeds >= ONE_SEED) & (row.size <= max_size) & (least_square <= square);
+
+            if amplitudes.len() < n_amplitudes + MODULE_STRIPS {
+                std::hint::cold_path();
+                amplitudes.resize(2 * n_amplitudes + 2 * MODULE_STRIPS, 0);
             }
-            row = self.add_bad_neighbours(row, module, found);
+            let out = &mut amplitudes[n_amplitudes..][..MODULE_STRIPS];
+            out[..LANES].copy_from_slice(sums.amplitude.lanes(digis.start));
+            let n_digis = u32::from(digis.end - digis.start);
+            if row.size != n_digis.min(LANES as u32) && is_accepted {
+                place_amplitudes(sums, digis, &mut out[..row.size as usize]);
+            }
+            if has_further_steps {
+                let module = self.module(row.position);
+                let density = charge as f32 * module.inverse_thickness;
+                if !is_accepted || (settings.min_charge > 0.0 && density <= settings.min_charge) {
+                    continue;
+                }
+                row = self.add_bad_neighbours(row, out);
+            }
+            // The verdict is too random to predict: write the row, and count it or not.
+            rows[n_rows] = row;
+            n_rows += usize::from(is_accepted);
+            n_amplitudes += row.size as usize * usize::from(is_accepted);
         }
-        // The verdict is too random to predict: write the row, then take it back.
-        found.rows.push(row);
-        found
-            .rows
-            .truncate(found.rows.len() - usize::from(!accepted));
-        found.n_amplitudes += row.size as usize * usize::from(accepted);
-        make_room(found);
+        found.rows.truncate(n_rows);
+        found.n_amplitudes = n_amplitudes;
+    }
+
+    /// Cuts the kept digis at each gap that the settings do not bridge, and counts the candidates.
+    #[inline(always)]
+    fn link<S: Simd>(&self, simd: S, sums: &Sums, ends: &mut Candidates) -> u16 {
+        let lane = i32x16::from_fn(simd, |i| i as i32);
+        let mut n_candidates = 0;
+        for first in (0..sums.n_kept).step_by(LANES) {
+            let previous = i32x16::from_slice(simd, sums.kept.lanes(first));
+            let kept = i32x16::from_slice(simd, sums.kept.lanes(first + 1));
+            let gap = (kept >> 16) - (previous >> 16) - 1;
+            let is_inside = lane.simd_lt(i32::from(sums.n_kept - first));
+            let is_cut = gap.simd_gt(i32::from(self.settings.max_holes)) & is_inside;
+            let may_be_bad = is_cut & gap.simd_le(i32::from(self.settings.max_bad));
+            let mut cuts = is_cut.to_bitmask();
+            // The tile's first digi has none before it.
+            let mut doubts = may_be_bad.to_bitmask() & !u64::from(first == 0);
+            while doubts != 0 {
+                let at = doubts.trailing_zeros();
+                let [left, right] = [0, 1].map(|side| Kept(sums.kept.at(first + at as u16 + side)));
+                cuts ^= u64::from(self.are_bad_between(left, right)) << at;
+                doubts &= doubts - 1;
+            }
+            cuts |= u64::from(first == 0);
+            let is_cut = SimdMask::from_bitmask(simd, cuts);
+            (kept.compress(is_cut)).store_slice(ends.first.lanes_mut(n_candidates));
+            (previous.compress(is_cut)).store_slice(ends.last.lanes_mut(n_candidates));
+            n_candidates += cuts.count_ones() as u16;
+        }
+        ends.last.lanes_mut(n_candidates)[0] = sums.kept.at(sums.n_kept);
+        n_candidates
     }
 
     #[inline(always)]
-    fn add_bad_neighbours(&self, row: Row, module: &Module, found: &mut Found) -> Row {
+    fn module(&self, position: u32) -> &Module {
+        &self.modules[(position / MODULE_STRIDE) as usize]
+    }
+
+    /// The noise words of the module at a position, and the position's strip.
+    #[inline(always)]
+    fn strips_around(&self, position: u32) -> (&[u16], usize) {
+        let module = self.module(position);
         let words = &self.tables.noise[module.first_strip as usize..][..module.n_strips as usize];
-        let (first, size) = ((row.position % MODULE_STRIDE) as usize, row.size as usize);
+        (words, (position % MODULE_STRIDE) as usize)
+    }
+
+    #[inline(always)]
+    fn are_bad_between(&self, left: Kept, right: Kept) -> bool {
+        let (words, end) = self.strips_around(right.position());
+        let gap = (right.position() - left.position() - 1) as usize;
+        words[end - gap..end].iter().all(is_bad)
+    }
+
+    #[inline(always)]
+    fn add_bad_neighbours(&self, row: Row, amplitudes: &mut [u8]) -> Row {
+        let ((words, first), size) = (self.strips_around(row.position), row.size as usize);
         let most = usize::from(self.settings.max_adjacent_bad);
-        let left = words[..first]
-            .iter()
-            .rev()
-            .take(most)
-            .take_while(|word| is_bad(word))
-            .count();
-        let right = words[first + size..]
-            .iter()
-            .take(most)
-            .take_while(|word| is_bad(word))
-            .count();
+        let (before, after) = (words[..first].iter().rev(), words[first + size..].iter());
+        let left = before.take(most).take_while(|word| is_bad(word)).count();
+        let right = after.take(most).take_while(|word| is_bad(word)).count();
         if left + right > 0 {
-            let amplitudes = &mut found.amplitudes[found.n_amplitudes..][..left + size + right];
+            let amplitudes = &mut amplitudes[..left + size + right];
             amplitudes[size..].fill(0);
             amplitudes.rotate_right(left);
         }
@@ -252,46 +192,24 @@ impl Finder<'_> {
     }
 }
 
-/// Leaves room for the widest candidate, and a vector store at its end.
-#[inline(always)]
-fn make_room(found: &mut Found) {
-    let needed = found.n_amplitudes + MODULE_STRIPS + LANES;
-    if found.amplitudes.len() < needed {
-        std::hint::cold_path();
-        found.amplitudes.resize(2 * needed, 0);
+/// The variance of the kept ones among these digis, added in strip order as CMSSW rounds it.
+#[cold]
+fn rounded_variance(sums: &Sums, digis: std::ops::Range<u16>) -> f32 {
+    let counted = digis.filter(|&digi| sums.variance.at(digi + 1) != sums.variance.at(digi));
+    let sigmas = counted.map(|digi| f32::from(sums.noise.at(digi)) * 0.1);
+    sigmas.fold(0.0, |variance, sigma| variance + sigma * sigma)
+}
+
+/// Writes the amplitudes of a cluster that is long, or has strips without a digi.
+#[cold]
+fn place_amplitudes(sums: &Sums, digis: std::ops::Range<u16>, out: &mut [u8]) {
+    let origin = sums.position.at(digis.start);
+    out.fill(0);
+    for digi in digis {
+        out[usize::from(sums.position.at(digi) - origin)] = sums.amplitude.at(digi);
     }
 }
 
 fn is_bad(word: &u16) -> bool {
     word & BAD_STRIP != 0
-}
-
-/// The saturation codes 254 and 255 stay; other amplitudes are scaled, rounded and saturated.
-#[inline(always)]
-fn apply_gain<S: Simd>(simd: S, adc: i32x8<S>, adc_real: f32x8<S>, inverse_gain: f32) -> i32x8<S> {
-    let scaled = adc_real * inverse_gain + 0.5;
-    let saturated = scaled
-        .simd_ge(1023.0)
-        .select(i32x8::splat(simd, 255), scaled.min(254.0).to_int());
-    adc.simd_gt(253).select(adc, saturated)
-}
-
-#[inline(always)]
-fn low_bytes<S: Simd>(values: i32x8<S>) -> [u8; LANES] {
-    let (low, high) = values.split();
-    let halves = low.saturating_narrow(high).cast_unsigned();
-    let bytes = halves.relaxed_narrow(halves).to_array();
-    std::array::from_fn(|i| bytes[i])
-}
-
-#[inline(always)]
-fn prefetch(words: &[u16], index: usize) {
-    let address = words.as_ptr().wrapping_add(index);
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 processor has SSE, and a prefetch accepts any address.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = address;
 }

@@ -4,16 +4,19 @@ mod cluster;
 mod join;
 mod locate;
 mod runs;
+mod sums;
 mod unpack;
 
+use std::cell::RefCell;
 use std::ops::Range;
 
 use fearless_simd::{Level, dispatch};
 use rayon::prelude::*;
 
-use self::cluster::{Finder, Found};
+use self::cluster::{Candidates, Finder, Found};
 use self::join::join;
-use self::runs::Runs;
+use self::runs::{MODULE_STRIDE, Runs};
+use self::sums::Sums;
 pub(crate) use self::unpack::CpuUnpacker;
 use crate::clusterizer::{Clustered, Job};
 use crate::conditions::Tables;
@@ -24,8 +27,13 @@ use crate::error::{Error, Result};
 use crate::format::{Channel, RawEvent};
 use crate::settings::Settings;
 
-/// Few enough that a tile's runs stay in the first-level cache.
-const TILE_MODULES: usize = 64;
+/// Few enough that a tile's digis stay in the nearest caches, and its positions within 15 bits.
+const TILE_MODULES: usize = 32;
+const _: () = assert!(TILE_MODULES * MODULE_STRIDE as usize <= 1 << 15);
+
+thread_local! {
+    static SCRATCH: RefCell<(Runs, Sums, Candidates)> = RefCell::default();
+}
 
 /// A job, and the memory that is reused from event to event.
 pub(crate) struct CpuClusterizer {
@@ -52,7 +60,7 @@ impl CpuClusterizer {
         drops.extend(find(&mut self.tiles, tables, settings, |tile, runs, drops| {
             let slots = &wiring.channel_of_slot[tile.start * MODULE_PAIRS..tile.end * MODULE_PAIRS];
             dispatch!(Level::new(), _ => {
-                runs.read_channels(event.payload(), &self.channels, slots, &tables.modules[tile], drops)
+                runs.read_channels(event.payload(), &self.channels, slots, &tables.modules[tile], tables, drops)
             });
         }));
         Ok(Clustered {
@@ -92,23 +100,26 @@ fn find(
         .par_iter_mut()
         .zip(tables.modules.par_chunks(TILE_MODULES))
         .enumerate())
-    .map_init(Runs::default, |runs, (tile, (found, modules))| {
-        let mut drops = Vec::new();
-        read(
-            tile * TILE_MODULES..tile * TILE_MODULES + modules.len(),
-            runs,
-            &mut drops,
-        );
-        if settings.remove_shots {
-            runs.remove_shots();
-        }
-        let finder = Finder {
-            settings,
-            tables,
-            modules,
-        };
-        dispatch!(Level::new(), simd => finder.find(simd, runs, found));
-        drops
+    .map(|(tile, (found, modules))| {
+        SCRATCH.with_borrow_mut(|(runs, sums, candidates)| {
+            let mut drops = Vec::new();
+            read(
+                tile * TILE_MODULES..tile * TILE_MODULES + modules.len(),
+                runs,
+                &mut drops,
+            );
+            if settings.remove_shots {
+                runs.remove_shots();
+            }
+            let finder = Finder {
+                settings,
+                tables,
+                modules,
+            };
+            dispatch!(Level::new(), simd => sums.fill(simd, runs, tables, settings));
+            dispatch!(Level::new(), simd => finder.find(simd, sums, candidates, found));
+            drops
+        })
     })
     .flatten_iter()
     .collect()

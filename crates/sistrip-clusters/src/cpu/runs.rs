@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use crate::conditions::Tables;
 use crate::detector::{APV_STRIPS, CHANNEL_STRIPS, MODULE_PAIRS};
 use crate::digis::{SortedDigis, strip_of};
 use crate::dropped::{DropReason, Dropped};
@@ -9,7 +10,7 @@ use crate::format::{Channel, Groups, Samples, saturate};
 use crate::kernels::Module;
 
 /// Positions give each module this many strips, so that no allowed gap reaches the next module.
-pub(super) const MODULE_STRIDE: u32 = 2048;
+pub(super) const MODULE_STRIDE: u32 = 1024;
 /// An APV with more digis than this is a shot.
 const SHOT_DIGIS: usize = 64;
 
@@ -56,6 +57,7 @@ impl Runs {
         channels: &[Channel],
         slots: &[Option<u16>],
         modules: &[Module],
+        tables: &Tables,
         drops: &mut Vec<Dropped>,
     ) {
         self.clear();
@@ -70,7 +72,7 @@ impl Runs {
                 };
                 let strip = (pair * CHANNEL_STRIPS) as u32;
                 let origin = (m as u32 * MODULE_STRIDE + strip, module.first_strip + strip);
-                if self.read_channel(payload, channels[index], origin) {
+                if self.read_channel(payload, channels[index], origin, &tables.noise) {
                     drops.push(Dropped::channel(index, DropReason::BadGroup));
                 }
             }
@@ -80,7 +82,13 @@ impl Runs {
     /// Returns whether a damaged group cut the channel. `origin` is the position and the strip
     /// index of its strip 0.
     #[inline(always)]
-    fn read_channel(&mut self, payload: &[u8], channel: Channel, origin: (u32, u32)) -> bool {
+    fn read_channel(
+        &mut self,
+        payload: &[u8],
+        channel: Channel,
+        origin: (u32, u32),
+        noise: &[u16],
+    ) -> bool {
         self.make_room();
         let start = self.n_bytes + channel.unscramble(payload, &mut self.bytes[self.n_bytes..]);
         self.n_bytes = start + usize::from(channel.len);
@@ -93,6 +101,7 @@ impl Runs {
                 offset: offset as u32,
                 count: count as u32,
             };
+            prefetch(noise, origin.1 as usize + strip);
             let mut skipped = 0;
             if strip ^ (strip + count - 1) >= APV_STRIPS {
                 std::hint::cold_path();
@@ -210,4 +219,17 @@ impl Runs {
         (adcs[SHOT_DIGIS] != 0)
             .then(|| u16::from(adcs[SHOT_DIGIS - 1]) + u16::from(adcs[SHOT_DIGIS]))
     }
+}
+
+/// Asks for an element of a table that is far larger than the caches, well before its use.
+#[inline(always)]
+fn prefetch<T>(table: &[T], index: usize) {
+    let address = table.as_ptr().wrapping_add(index);
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has SSE, and a prefetch accepts any address.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
 }
