@@ -3,18 +3,20 @@
 
 #include "common/base.cuh"
 
-// The statuses that kernels assign. Those between UNKNOWN_CHANNEL and MISSING_EFFECTIVE_PEDESTAL
-// depend on the conditions alone, and arrive in ChannelSetup.
+// The statuses that kernels assign. Those between MASKED and MISSING_EFFECTIVE_PEDESTAL depend on
+// the conditions alone, and arrive in ChannelSetup.
 HEP_SHARED constexpr uint32_t STATUS_OK = 0;
 HEP_SHARED constexpr uint32_t STATUS_BROKEN_CAP_ROTATION = 1;
 HEP_SHARED constexpr uint32_t STATUS_UNKNOWN_CHANNEL = 2;
-HEP_SHARED constexpr uint32_t STATUS_MISSING_EFFECTIVE_PEDESTAL = 10;
-HEP_SHARED constexpr uint32_t STATUS_MISSING_RECO_PARAMS = 11;
-HEP_SHARED constexpr uint32_t STATUS_NO_SAMPLE_OF_INTEREST = 12;
-HEP_SHARED constexpr uint32_t STATUS_BAD_CAP_ID = 13;
-HEP_SHARED constexpr uint32_t STATUS_BAD_ADC_CODE = 14;
-HEP_SHARED constexpr uint32_t STATUS_EMPTY_WINDOW = 15;
-HEP_SHARED constexpr uint32_t STATUS_NOT_FINITE = 16;
+HEP_SHARED constexpr uint32_t STATUS_MASKED = 3;
+HEP_SHARED constexpr uint32_t STATUS_MISSING_EFFECTIVE_PEDESTAL = 11;
+HEP_SHARED constexpr uint32_t STATUS_MISSING_RECO_PARAMS = 12;
+HEP_SHARED constexpr uint32_t STATUS_MISSING_CHANNEL_QUALITY = 13;
+HEP_SHARED constexpr uint32_t STATUS_NO_SAMPLE_OF_INTEREST = 14;
+HEP_SHARED constexpr uint32_t STATUS_BAD_CAP_ID = 15;
+HEP_SHARED constexpr uint32_t STATUS_BAD_ADC_CODE = 16;
+HEP_SHARED constexpr uint32_t STATUS_EMPTY_WINDOW = 17;
+HEP_SHARED constexpr uint32_t STATUS_NOT_FINITE = 18;
 
 HEP_SHARED constexpr uint32_t QIE8_CODES = 128;
 HEP_SHARED constexpr uint32_t QIE11_CODES = 256;
@@ -25,15 +27,18 @@ HEP_SHARED constexpr uint32_t SATURATES = 2;
 HEP_SHARED constexpr uint32_t WANTS_EFFECTIVE_PEDESTAL = 4;
 HEP_SHARED constexpr uint32_t LACKS_EFFECTIVE_PEDESTAL = 8;
 HEP_SHARED constexpr uint32_t LACKS_RECO_PARAMS = 16;
+HEP_SHARED constexpr uint32_t LACKS_CHANNEL_QUALITY = 32;
 
 // A channel's single values and presence bits, joined from all the tables into one memory sector.
 HEP_SHARED struct alignas(16) ChannelSetup {
     float fc_per_photoelectron;
     float saturation[3];
     float resp_corr;
+    // The channel's quality word. It is set whatever the status.
+    uint32_t quality;
     // The channel's dense index.
-    uint32_t slot;
-    uint32_t flags;
+    uint16_t slot;
+    uint16_t flags;
     uint16_t samples_to_add;
     uint16_t status;
 };
@@ -94,12 +99,12 @@ __device__ __forceinline__ ChannelSetup find_setup(const ChannelSetup* setups, u
     return unknown;
 }
 
-__device__ __forceinline__ uint32_t first_centre(const ChannelSetup& setup) {
-    return setup.flags & IS_QIE8 ? 0 : QIE8_CODES;
+__device__ __forceinline__ uint32_t first_centre(uint32_t flags) {
+    return flags & IS_QIE8 ? 0 : QIE8_CODES;
 }
 
-__device__ __forceinline__ uint32_t range_of(const ChannelSetup& setup, uint32_t code) {
-    return code >> (setup.flags & IS_QIE8 ? 5 : 6);
+__device__ __forceinline__ uint32_t range_of(uint32_t flags, uint32_t code) {
+    return code >> (flags & IS_QIE8 ? 5 : 6);
 }
 
 // The offset (x) and slope (y) of one capacitor and range.

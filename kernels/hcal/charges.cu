@@ -14,11 +14,11 @@ extern "C" __global__ void hcal_charges(DigisView digis, ConditionsView conditio
     const uint32_t i = hep::global_thread();
     if (i >= n_samples) return;
     const ChannelSetup setup = find_setup(conditions.setups, digis.raw_id[i / samples_per_digi]);
-    const uint32_t code = digis.adc[i], cap = digis.capid[i], range = range_of(setup, code);
+    const uint32_t code = digis.adc[i], cap = digis.capid[i], range = range_of(setup.flags, code);
     float charge = not_a_number();
     if (setup.status == STATUS_OK && cap < 4 && range < 4) {
         const float2 line = qie_line(conditions.qie_data, setup.slot, cap, range);
-        charge = (conditions.bin_centres[first_centre(setup) + code] - line.x) / line.y;
+        charge = (conditions.bin_centres[first_centre(setup.flags) + code] - line.x) / line.y;
     }
     charges[i] = charge;
 }

@@ -13,6 +13,8 @@ HEP_SHARED struct Windows {
     uint32_t samples_to_add;
     // The flags of ChannelSetup that apply.
     uint32_t flag_mask;
+    // The bits of a quality word that mask its channel.
+    uint32_t quality_mask;
 };
 
 // Which digis a thread takes: `repeats` of them, `period` apart.
@@ -108,7 +110,9 @@ struct Channel {
         setup = find_setup(conditions.setups, raw_id);
         setup.flags &= windows.flag_mask;
         if (windows.samples_to_add != 0) setup.samples_to_add = windows.samples_to_add;
+        if (setup.quality & windows.quality_mask) setup.status = STATUS_MASKED;
         if (setup.status != STATUS_OK) return;
+        if (setup.flags & LACKS_CHANNEL_QUALITY) setup.status = STATUS_MISSING_CHANNEL_QUALITY;
         if (setup.flags & LACKS_RECO_PARAMS) setup.status = STATUS_MISSING_RECO_PARAMS;
         if (setup.flags & LACKS_EFFECTIVE_PEDESTAL)
             setup.status = STATUS_MISSING_EFFECTIVE_PEDESTAL;
@@ -134,10 +138,11 @@ struct Channel {
     __device__ __forceinline__ Sample sample(uint32_t codes, uint32_t caps, uint32_t k) const {
         const uint32_t code = codes >> 8 * k & 255, cap = caps >> 8 * k & 3;
         const float4 kept = cache.lines[cap][threadIdx.x];
-        const uint32_t range = range_of(setup, code);
+        const uint32_t range = range_of(setup.flags, code);
         const float2 line = range == 0 ? make_float2(kept.x, kept.y)
                                        : qie_line(conditions.qie_data, setup.slot, cap, range);
-        const float charge = (cache.bin_centres[first_centre(setup) + code] - line.x) / line.y;
+        const float charge =
+            (cache.bin_centres[first_centre(setup.flags) + code] - line.x) / line.y;
         return {charge, kept.z, kept.w, cache.gains[cap][threadIdx.x]};
     }
 

@@ -8,7 +8,7 @@ use gpu_core::{Batch, DeviceBuffer, EsProduct};
 
 use crate::era::grid_cell;
 use crate::kernels::{ChannelSetup, ConditionsView};
-use crate::qie::{BIN_CENTRES, Coder};
+use crate::qie::BIN_CENTRES;
 use crate::setup::{self, DEFAULT_SAMPLES_TO_ADD, QIE8, QIE11, Sources};
 use crate::{
     ChannelId, Era, Error, Kind, Result, Settings, SipmCharacteristics, Status, Table, Unit,
@@ -25,20 +25,34 @@ const SIPM_KINDS: [Kind; 2] = [Kind::SipmParameters, Kind::SipmCharacteristics];
 pub struct Conditions {
     era: Era,
     given: BTreeMap<Kind, Arc<Table>>,
-    /// The pedestals that were given in ADC counts, in fC.
+    /// The pedestals and widths that were given in ADC counts, in fC.
     converted: BTreeMap<Kind, Arc<Table>>,
     characteristics: Option<Arc<SipmCharacteristics>>,
     has_qie11: bool,
-    setups: Vec<ChannelSetup>,
-    setups_on_devices: EsProduct<DeviceBuffer<ChannelSetup>>,
+    setups: Arc<Setups>,
+}
+
+/// By grid cell.
+struct Setups {
+    on_host: Vec<ChannelSetup>,
+    on_devices: EsProduct<DeviceBuffer<ChannelSetup>>,
+}
+
+impl Setups {
+    fn new(on_host: Vec<ChannelSetup>) -> Arc<Self> {
+        Arc::new(Self {
+            on_host,
+            on_devices: EsProduct::new(),
+        })
+    }
 }
 
 impl Conditions {
     /// Joins tables of one era, converting pedestals to fC.
     ///
     /// # Errors
-    /// A required kind is absent, a kind is given twice, the eras differ, or only one of the SiPM
-    /// parameters and characteristics is given.
+    /// A required kind is absent, a kind is given twice, the eras differ, only one of the SiPM
+    /// parameters and characteristics is given, or widths in ADC counts lack their pedestals.
     pub fn new(
         tables: impl IntoIterator<Item = Arc<Table>>,
         characteristics: Option<Arc<SipmCharacteristics>>,
@@ -46,7 +60,7 @@ impl Conditions {
         Self::reusing(tables, characteristics, &[])
     }
 
-    /// As `new`, taking converted pedestals from one of `earlier` if it has the same inputs.
+    /// As `new`, sharing what it derives with one of `earlier` that has the same.
     pub(crate) fn reusing(
         tables: impl IntoIterator<Item = Arc<Table>>,
         characteristics: Option<Arc<SipmCharacteristics>>,
@@ -65,8 +79,7 @@ impl Conditions {
             converted: BTreeMap::new(),
             characteristics,
             has_qie11: false,
-            setups: Vec::new(),
-            setups_on_devices: EsProduct::new(),
+            setups: Setups::new(Vec::new()),
         };
         let mut channels = conditions.era.channels().iter();
         conditions.has_qie11 = channels.any(|&(index, _)| conditions.chip(index) == Some(QIE11));
@@ -75,46 +88,36 @@ impl Conditions {
             .values()
             .filter(|table| table.unit() == Some(Unit::Adc));
         conditions.converted = in_adc
-            .map(|table| (table.kind(), conditions.in_fc(table, earlier)))
-            .collect();
-        conditions.setups = Sources {
+            .map(|table| Ok((table.kind(), conditions.in_fc(table, earlier)?)))
+            .collect::<Result<_>>()?;
+        let setups = Sources {
             era: conditions.era,
             tables: &|kind| conditions.table(kind).map(Arc::as_ref),
             characteristics: conditions.sipm_characteristics().map(Arc::as_ref),
         }
         .join();
+        let bytes = bytemuck::cast_slice::<ChannelSetup, u8>;
+        let mut earlier = earlier.iter().map(|other| &other.setups);
+        let same = earlier.find(|other| bytes(&other.on_host) == bytes(&setups));
+        conditions.setups = same.cloned().unwrap_or_else(|| Setups::new(setups));
         Ok(conditions)
     }
 
-    fn in_fc(&self, pedestals: &Table, earlier: &[&Self]) -> Arc<Table> {
-        let kind = pedestals.kind();
+    fn in_fc(&self, table: &Table, earlier: &[&Self]) -> Result<Arc<Table>> {
+        let kind = table.kind();
+        let means = kind.means().unwrap_or(kind);
         let inputs = |of: &Self| {
-            [kind, Kind::QieData, Kind::QieTypes].map(|kind| of.given(kind).map(Arc::as_ptr))
+            [kind, means, Kind::QieData, Kind::QieTypes].map(|kind| of.given(kind).map(Arc::as_ptr))
         };
         if let Some(same) = earlier.iter().find(|other| inputs(other) == inputs(self)) {
-            return same.converted[&kind].clone();
+            return Ok(same.converted[&kind].clone());
         }
-        let mut converted = Table::empty(kind, self.era, Unit::Fc);
-        for (index, _) in pedestals.channels() {
-            if let Some(row) = self.row_in_fc(pedestals, index) {
-                converted
-                    .insert(index)
-                    .copy_from_slice(&row.map(f32::to_bits));
-            }
-        }
-        Arc::new(converted)
-    }
-
-    fn row_in_fc(&self, pedestals: &Table, index: usize) -> Option<[f32; 8]> {
-        let coder = Coder::new(
-            self.chip(index)? == QIE8,
-            self.given[&Kind::QieData].get(index)?,
-        );
-        let mut row: [f32; 8] = pedestals.get(index)?.try_into().ok()?;
-        for cap in 0..4 {
-            (row[cap], row[4 + cap]) = coder.pedestal_in_fc(row[cap], row[4 + cap], cap)?;
-        }
-        Some(row)
+        let [types, means] = [Kind::QieTypes, means].map(|kind| self.given(kind).map(Arc::as_ref));
+        Ok(Arc::new(table.in_fc(
+            &self.given[&Kind::QieData],
+            types,
+            means,
+        )?))
     }
 
     fn chip(&self, index: usize) -> Option<u32> {
@@ -126,7 +129,7 @@ impl Conditions {
         self.era
     }
 
-    /// The table of a kind, if there is one. Pedestals are in fC, whatever they were given in.
+    /// The table of a kind, if there is one. Pedestals and their widths are in fC.
     pub fn table(&self, kind: Kind) -> Option<&Arc<Table>> {
         self.converted.get(&kind).or(self.given(kind))
     }
@@ -139,41 +142,38 @@ impl Conditions {
     /// A sentence for each absent kind that reconstruction under `settings` would have used, saying
     /// what stands in for it.
     pub fn assumptions(&self, settings: &Settings) -> Vec<String> {
-        let has_qie11 = self.has_qie11;
-        let chip = if setup::default_chip(self.era) == QIE8 {
-            "QIE8"
-        } else {
-            "QIE11"
+        self.stand_ins(&[
+            (Kind::QieTypes, true),
+            (Kind::RespCorrs, true),
+            (Kind::SipmParameters, true),
+            (Kind::EffectivePedestals, settings.effective_pedestals),
+            (Kind::RecoParams, settings.samples_to_add.is_none()),
+            (Kind::ChannelQuality, settings.quality_mask != 0),
+        ])
+    }
+
+    /// A sentence for each kind that is marked as in use, but absent.
+    pub(crate) fn stand_ins(&self, kinds: &[(Kind, bool)]) -> Vec<String> {
+        let chip = match setup::default_chip(self.era) {
+            QIE8 => "QIE8",
+            _ => "QIE11",
         };
-        let stand_ins = [
-            (
-                Kind::QieTypes,
-                true,
-                format!("every channel is a {chip}, as in {}", self.era),
-            ),
-            (Kind::RespCorrs, true, "every factor is 1".into()),
-            (
-                Kind::SipmParameters,
-                has_qie11,
-                "SiPM saturation is not corrected".into(),
-            ),
-            (
-                Kind::EffectivePedestals,
-                has_qie11 && settings.effective_pedestals,
-                "QIE11 channels subtract the plain pedestal".into(),
-            ),
-            (
-                Kind::RecoParams,
-                settings.samples_to_add.is_none(),
-                format!("{DEFAULT_SAMPLES_TO_ADD} samples are added"),
-            ),
-        ];
-        let in_use = stand_ins
-            .into_iter()
-            .filter(|(kind, is_used, _)| *is_used && self.given(*kind).is_none());
-        in_use
-            .map(|(kind, _, stand_in)| format!("no {kind}: {stand_in}"))
-            .collect()
+        let sentence = |kind| {
+            let stand_in = match kind {
+                Kind::SipmParameters | Kind::EffectivePedestals if !self.has_qie11 => return None,
+                Kind::QieTypes => &format!("every channel is a {chip}, as in {}", self.era),
+                Kind::SipmParameters => "SiPM saturation is not corrected",
+                Kind::EffectivePedestals => "QIE11 channels subtract the plain pedestal",
+                Kind::RecoParams => &format!("{DEFAULT_SAMPLES_TO_ADD} samples are added"),
+                Kind::ChannelQuality => "no channel is masked",
+                _ => "every factor is 1",
+            };
+            Some(format!("no {kind}: {stand_in}"))
+        };
+        let absent = kinds
+            .iter()
+            .filter(|(kind, is_used)| *is_used && self.given(*kind).is_none());
+        absent.filter_map(|&(kind, _)| sentence(kind)).collect()
     }
 
     pub(crate) fn given(&self, kind: Kind) -> Option<&Arc<Table>> {
@@ -197,7 +197,7 @@ impl Conditions {
     #[inline(always)]
     pub(crate) fn setup(&self, raw_id: u32) -> ChannelSetup {
         match ChannelId::decode(raw_id).and_then(grid_cell) {
-            Some(cell) => self.setups[cell],
+            Some(cell) => self.setups.on_host[cell],
             None => ChannelSetup::failed(Status::UnknownChannel),
         }
     }
@@ -209,8 +209,8 @@ impl Conditions {
         let centres = CENTRES.get(&stream, |stream| {
             DeviceBuffer::from_slice(&BIN_CENTRES, stream)
         })?;
-        let setups = self.setups_on_devices.get(&stream, |stream| {
-            DeviceBuffer::from_slice(&self.setups, stream)
+        let setups = self.setups.on_devices.get(&stream, |stream| {
+            DeviceBuffer::from_slice(&self.setups.on_host, stream)
         })?;
         let [qie_data, pedestals, effective, gains] = self
             .per_capacitor()
@@ -243,15 +243,11 @@ fn check(tables: &BTreeMap<Kind, Arc<Table>>, has_characteristics: bool) -> Resu
     if !kinds.is_empty() {
         return Err(Error::MissingKinds { kinds });
     }
-    let expected = tables[&Kind::QieData].era();
-    match tables.values().find(|table| table.era() != expected) {
-        Some(other) => Err(Error::MixedEras {
-            kind: other.kind(),
-            era: other.era(),
-            expected,
-        }),
-        None => Ok(expected),
+    let era = tables[&Kind::QieData].era();
+    for (&kind, table) in tables {
+        table.expect(&[kind], era)?;
     }
+    Ok(era)
 }
 
 impl fmt::Debug for Conditions {
@@ -259,5 +255,27 @@ impl fmt::Debug for Conditions {
         f.debug_struct("Conditions")
             .field("tables", &self.given.values())
             .finish_non_exhaustive()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::simulate::{FIRST_RUN, SECOND_RUN, Simulation};
+
+    #[test]
+    fn new_gains_leave_the_joined_setups_shared_and_new_factors_do_not() {
+        let simulation = Simulation::new(Era::Run1, 1);
+        let [first, second] = [FIRST_RUN, SECOND_RUN].map(|run| simulation.conditions(run));
+        let shares_without = |left_out| {
+            let kept = second
+                .given
+                .values()
+                .filter(|table| table.kind() != left_out);
+            let next = Conditions::reusing(kept.cloned(), None, &[first]).unwrap();
+            Arc::ptr_eq(&next.setups, &first.setups)
+        };
+        assert!(shares_without(Kind::LutCorrs));
+        assert!(!shares_without(Kind::RespCorrs));
     }
 }

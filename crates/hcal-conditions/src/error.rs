@@ -1,9 +1,9 @@
 use std::path::PathBuf;
 
-use crate::{Era, Kind, Subdetector};
+use crate::{Era, Kind, Subdetector, Unit};
 
 /// The result of a call into this crate.
-pub type Result<T> = std::result::Result<T, Error>;
+pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a call failed. A digi that cannot be reconstructed is no error: its hit has a
 /// [`Status`](crate::Status).
@@ -34,7 +34,7 @@ pub enum Error {
     #[error("line {line}: {cause}")]
     Text { line: usize, cause: String },
     #[error(
-        "the pedestals have no unit: start the file with `#U ADC` or `#U fC`, \
+        "the values have no unit: start the file with `#U ADC` or `#U fC`, \
          or give `unit` as ADC or fC"
     )]
     MissingUnit,
@@ -50,7 +50,7 @@ pub enum Error {
         first_run: u32,
         files: [PathBuf; 2],
     },
-    #[error("{file:?} is given a unit, but holds {kind}: only pedestals have one")]
+    #[error("{file:?} is given a unit, but holds {kind}: only pedestals and their widths have one")]
     UnexpectedUnit { kind: Kind, file: PathBuf },
     #[error("no {kind} for run {run}: the manifest's first entry starts at run {first_run}")]
     RunNotCovered {
@@ -65,12 +65,20 @@ pub enum Error {
         cause: Box<dyn std::error::Error + Send + Sync>,
     },
 
-    #[error("the conditions lack {}, which reconstruction needs", list(kinds))]
+    #[error("the conditions lack {}", list(kinds))]
     MissingKinds { kinds: Vec<Kind> },
     #[error("two tables of {kind} were given")]
     RepeatedKind { kind: Kind },
-    #[error("the {kind} are for {era}, but the qie-data for {expected}")]
+    #[error("the {kind} are for {era}, but the other tables for {expected}")]
     MixedEras { kind: Kind, era: Era, expected: Era },
+    #[error("expected {expected}, but the table holds {kind}")]
+    WrongKind { kind: Kind, expected: Kind },
+    #[error("one table is in {old} and the other in {new}: convert them with their qie-data")]
+    MixedUnits { old: Unit, new: Unit },
+    #[error("converting {kind} to fC needs the {needed}")]
+    WidthsAlone { kind: Kind, needed: Kind },
+    #[error("the non-linear scale needs lut-metadata with a line `Gain`, the nominal gain")]
+    MissingNominalGain,
 
     #[error("{name} is {value}, but must be from {least} to {most}")]
     Setting {
@@ -78,6 +86,12 @@ pub enum Error {
         value: i32,
         least: i32,
         most: i32,
+    },
+    #[error("{name} is {value}, but must be {expected}")]
+    RealSetting {
+        name: &'static str,
+        value: f64,
+        expected: &'static str,
     },
     #[error("a digi has 8 or 10 samples, not {samples}")]
     SampleCount { samples: usize },

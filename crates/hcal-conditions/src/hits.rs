@@ -28,8 +28,8 @@ impl PartialEq for Hits {
 
 macro_rules! statuses {
     ($($(#[$doc:meta])+ $variant:ident = $code:expr, $name:literal;)+) => {
-        /// What became of a digi. Of several faults, the one listed first here is reported, except
-        /// that `BrokenCapRotation` yields to any other.
+        /// What became of a digi, or of a channel's trigger table. Of a digi's faults, the one listed
+        /// first here is reported, except that `BrokenCapRotation` yields to any other.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         #[repr(u8)]
         #[non_exhaustive]
@@ -58,24 +58,28 @@ statuses! {
     BrokenCapRotation = kernels::STATUS_BROKEN_CAP_ROTATION, "broken-cap-rotation";
     /// The id is not that of a barrel or endcap channel of the era.
     UnknownChannel = kernels::STATUS_UNKNOWN_CHANNEL, "unknown-channel";
+    /// The channel's quality word has a bit of the settings' mask.
+    Masked = kernels::STATUS_MASKED, "masked";
     /// The QIE types lack the channel.
-    MissingQieType = 3, "missing-qie-type";
+    MissingQieType = 4, "missing-qie-type";
     /// The QIE data lack the channel.
-    MissingQieData = 4, "missing-qie-data";
+    MissingQieData = 5, "missing-qie-data";
     /// The pedestals lack the channel, or give ADC counts that are off its chip's scale.
-    MissingPedestal = 5, "missing-pedestal";
+    MissingPedestal = 6, "missing-pedestal";
     /// The gains lack the channel.
-    MissingGain = 6, "missing-gain";
+    MissingGain = 7, "missing-gain";
     /// The response corrections lack the channel.
-    MissingRespCorr = 7, "missing-resp-corr";
+    MissingRespCorr = 8, "missing-resp-corr";
     /// The SiPM parameters lack this QIE11 channel.
-    MissingSipmParameters = 8, "missing-sipm-parameters";
+    MissingSipmParameters = 9, "missing-sipm-parameters";
     /// The SiPM characteristics lack the channel's type.
-    MissingSipmType = 9, "missing-sipm-type";
+    MissingSipmType = 10, "missing-sipm-type";
     /// As `MissingPedestal`, for the effective pedestal of a QIE11 channel.
     MissingEffectivePedestal = kernels::STATUS_MISSING_EFFECTIVE_PEDESTAL, "missing-effective-pedestal";
     /// The RecoParams lack the channel, and the settings give no number of samples to add.
     MissingRecoParams = kernels::STATUS_MISSING_RECO_PARAMS, "missing-reco-params";
+    /// The channel quality lacks the channel, and the settings' mask is not 0.
+    MissingChannelQuality = kernels::STATUS_MISSING_CHANNEL_QUALITY, "missing-channel-quality";
     /// `soi` is not the position of a sample.
     NoSampleOfInterest = kernels::STATUS_NO_SAMPLE_OF_INTEREST, "no-sample-of-interest";
     /// A capacitor id is above 3.
@@ -86,6 +90,12 @@ statuses! {
     EmptyWindow = kernels::STATUS_EMPTY_WINDOW, "empty-window";
     /// The conditions make the energy or time overflow.
     NotFinite = kernels::STATUS_NOT_FINITE, "not-finite";
+    /// The LUT corrections lack the channel. Only trigger tables have this status.
+    MissingLutCorr = 19, "missing-lut-corr";
+    /// The same for the LUT metadata.
+    MissingLutMetadata = 20, "missing-lut-metadata";
+    /// The same for the pedestal widths, if the settings use them.
+    MissingPedestalWidth = 21, "missing-pedestal-width";
 }
 
 const _: () = {

@@ -29,6 +29,18 @@ pub enum Kind {
     SipmCharacteristics,
     /// Two packed words, which hold the number of samples to add.
     RecoParams,
+    /// A time offset in ns. Method 0 does not use it.
+    TimeCorrs,
+    /// The uncertainty of each capacitor's gain, in GeV per fC. Nothing here uses it.
+    GainWidths,
+    /// The covariance of the four capacitors' pedestals, by rows, in the table's [`Unit`] squared.
+    PedestalWidths,
+    /// The same for the effective pedestals.
+    EffectivePedestalWidths,
+    /// A word of bits: 0 off, 1 masked, 5 dead, 6 hot, 15 masked in the trigger.
+    ChannelQuality,
+    /// A factor `rcalib`, a granularity and a threshold for the trigger's tables.
+    LutMetadata,
 }
 
 named!(Kind, "kind of conditions");
@@ -43,6 +55,8 @@ pub(crate) enum Domain {
     Signed,
     Unsigned,
     QieType,
+    /// Unsigned, and written in hexadecimal.
+    Bits,
 }
 
 /// `count` neighbouring values of a row, of one meaning.
@@ -61,6 +75,12 @@ impl Kind {
         Self::SipmParameters,
         Self::SipmCharacteristics,
         Self::RecoParams,
+        Self::TimeCorrs,
+        Self::GainWidths,
+        Self::PedestalWidths,
+        Self::EffectivePedestalWidths,
+        Self::ChannelQuality,
+        Self::LutMetadata,
     ];
 
     /// The name used in flags and manifests, such as `lut-corrs`.
@@ -76,6 +96,12 @@ impl Kind {
             Self::SipmParameters => "sipm-parameters",
             Self::SipmCharacteristics => "sipm-characteristics",
             Self::RecoParams => "reco-params",
+            Self::TimeCorrs => "time-corrs",
+            Self::GainWidths => "gain-widths",
+            Self::PedestalWidths => "pedestal-widths",
+            Self::EffectivePedestalWidths => "effective-pedestal-widths",
+            Self::ChannelQuality => "channel-quality",
+            Self::LutMetadata => "lut-metadata",
         }
     }
 
@@ -85,11 +111,31 @@ impl Kind {
     }
 
     pub(crate) fn has_unit(self) -> bool {
-        matches!(self, Self::Pedestals | Self::EffectivePedestals)
+        matches!(self, Self::Pedestals | Self::EffectivePedestals) || self.means().is_some()
+    }
+
+    /// For a kind of pedestal widths, the pedestals that they belong to.
+    pub(crate) fn means(self) -> Option<Self> {
+        match self {
+            Self::PedestalWidths => Some(Self::Pedestals),
+            Self::EffectivePedestalWidths => Some(Self::EffectivePedestals),
+            _ => None,
+        }
     }
 
     /// The name and domain of each value of a row.
     pub(crate) fn fields(self) -> Vec<(String, Domain)> {
+        if self.means().is_some() {
+            let element = |j: usize| {
+                let domain = if j.is_multiple_of(5) {
+                    Domain::NonNegative
+                } else {
+                    Domain::Real
+                };
+                (format!("covariance{}{}", j / 4, j % 4), domain)
+            };
+            return (0..self.width()).map(element).collect();
+        }
         let expand = |&Group(name, count, domain): &Group| {
             (0..count).map(move |i| {
                 (
@@ -108,7 +154,7 @@ impl Kind {
     fn groups(self) -> &'static [Group] {
         use Domain::*;
         match self {
-            Self::LutCorrs | Self::RespCorrs => &[Group("value", 1, Real)],
+            Self::LutCorrs | Self::RespCorrs | Self::TimeCorrs => &[Group("value", 1, Real)],
             Self::Gains => &[Group("value", 4, Real)],
             Self::Pedestals | Self::EffectivePedestals => {
                 &[Group("value", 4, Real), Group("width", 4, NonNegative)]
@@ -131,6 +177,16 @@ impl Kind {
                 Group("aux2", 1, Real),
             ],
             Self::RecoParams => &[Group("param1", 1, Unsigned), Group("param2", 1, Unsigned)],
+            Self::GainWidths => &[Group("value", 4, NonNegative)],
+            Self::PedestalWidths | Self::EffectivePedestalWidths => {
+                &[Group("covariance", 16, Real)]
+            }
+            Self::ChannelQuality => &[Group("value", 1, Bits)],
+            Self::LutMetadata => &[
+                Group("rcalib", 1, Real),
+                Group("granularity", 1, Unsigned),
+                Group("threshold", 1, Signed),
+            ],
         }
     }
 }
@@ -140,7 +196,7 @@ impl Domain {
     pub(crate) fn integer(self, word: u32) -> Option<i64> {
         match self {
             Self::Signed => Some(word.cast_signed().into()),
-            Self::Unsigned | Self::QieType => Some(word.into()),
+            Self::Unsigned | Self::QieType | Self::Bits => Some(word.into()),
             _ => None,
         }
     }
@@ -156,18 +212,24 @@ impl Domain {
         };
         let real_if = |allowed: fn(&f32) -> bool| real().filter(allowed).map(f32::to_bits);
         // Spreadsheets and pandas write the integer 3 as 3.0.
-        let whole = text
-            .split_once('.')
-            .filter(|(_, decimals)| decimals.bytes().all(|digit| digit == b'0'));
-        let whole = whole.map_or(text, |(digits, _)| digits);
-        let signed = || whole.parse::<i32>().ok().map(i32::cast_unsigned);
+        let whole = || match text.split_once('.') {
+            Some((digits, decimals)) if decimals.bytes().all(|digit| digit == b'0') => digits,
+            _ => text,
+        };
+        let signed = || whole().parse::<i32>().ok().map(i32::cast_unsigned);
         match self {
             Self::Real => real_if(|_| true).ok_or("a finite number"),
             Self::NonZero => real_if(|&x| x != 0.0).ok_or("a finite number other than zero"),
             Self::Positive => real_if(|&x| x > 0.0).ok_or("a finite number above zero"),
             Self::NonNegative => real_if(|&x| x >= 0.0).ok_or("a finite number, not negative"),
             Self::Signed => signed().ok_or("a 32-bit integer"),
-            Self::Unsigned => whole.parse().ok().or_else(signed).ok_or("a 32-bit integer"),
+            Self::Unsigned => whole()
+                .parse()
+                .ok()
+                .or_else(signed)
+                .ok_or("a 32-bit integer"),
+            Self::Bits => u32::from_str_radix(hex_digits(text).unwrap_or(text), 16)
+                .or(Err("a hexadecimal number of 32 bits")),
             Self::QieType => signed()
                 .filter(|&chip| chip <= 2)
                 .ok_or("0 (QIE8), 1 (QIE10) or 2 (QIE11)"),
@@ -175,7 +237,12 @@ impl Domain {
     }
 }
 
-/// The unit of a table of pedestals.
+/// What follows the `0x` of `text`, if it starts so.
+pub(crate) fn hex_digits(text: &str) -> Option<&str> {
+    text.strip_prefix("0x").or(text.strip_prefix("0X"))
+}
+
+/// The unit of a table of pedestals or their widths.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Unit {
     /// ADC counts, written `ADC`.

@@ -3,6 +3,7 @@
 mod conditions;
 mod cpu;
 mod cuda;
+mod diff;
 mod digis;
 mod era;
 mod error;
@@ -10,7 +11,9 @@ mod format;
 mod hits;
 mod id;
 mod kind;
+mod lut;
 mod names;
+mod pedestals;
 mod qie;
 mod reconstructor;
 mod settings;
@@ -27,6 +30,7 @@ mod kernels {
 
 pub use conditions::Conditions;
 pub use cuda::DeviceDigis;
+pub use diff::Difference;
 pub use digis::{DigiBuffer, Digis};
 pub use era::Era;
 pub use error::{Error, Result};
@@ -35,6 +39,7 @@ pub use gpu_core::Backend;
 pub use hits::{Hits, Status};
 pub use id::{ChannelId, Subdetector};
 pub use kind::{Kind, Unit};
+pub use lut::{LutBuilder, LutSettings, Luts};
 pub use reconstructor::Reconstructor;
 pub use settings::Settings;
 pub use sipm::SipmCharacteristics;

@@ -87,15 +87,24 @@ impl<'a> Coder<'a> {
         (centre - offset) / slope
     }
 
-    /// A pedestal's mean and width, from ADC counts to fC; `None` if the mean is off the scale.
-    pub fn pedestal_in_fc(self, mean: f32, width: f32, cap: usize) -> Option<(f32, f32)> {
-        if mean < 0.0 || mean >= (self.codes() - 1) as f32 {
+    /// A pedestal in ADC counts as a charge, and the size of its step, both in fC; `None` if it is
+    /// off the scale.
+    pub fn interpolate(self, counts: f32, cap: usize) -> Option<(f32, f32)> {
+        if counts < 0.0 || counts >= (self.codes() - 1) as f32 {
             return None;
         }
-        let code = mean as usize;
+        let code = counts as usize;
         let below = self.charge(code, cap);
         let step = self.charge(code + 1, cap) - below;
-        Some((below + (mean - code as f32) * step, width * step.abs()))
+        Some((below + (counts - code as f32) * step, step.abs()))
+    }
+
+    /// The size in fC of the lowest step that ends above a charge, or else of the last.
+    pub fn step_at(self, charge: f32, cap: usize) -> f32 {
+        let last = self.codes() - 1;
+        let above = (1..last).find(|&code| self.charge(code, cap) > charge);
+        let above = above.unwrap_or(last);
+        (self.charge(above, cap) - self.charge(above - 1, cap)).abs()
     }
 
     /// The code that a charge in fC is digitised to: the nearest in the lowest range that holds it.

@@ -5,7 +5,7 @@ use gpu_core::{Backend, Device};
 
 use crate::cuda::Gpu;
 use crate::kernels::Windows;
-use crate::{Conditions, DeviceDigis, Digis, Error, Hits, Result, Settings, cpu};
+use crate::{Conditions, DeviceDigis, Digis, Error, Hits, Kind, Result, Settings, cpu};
 
 /// Method-0 reconstruction: an energy, a time and a status for each digi.
 ///
@@ -18,6 +18,20 @@ pub struct Reconstructor {
 }
 
 impl Reconstructor {
+    /// The kinds of conditions that hits depend on.
+    pub const KINDS: &[Kind] = &[
+        Kind::RespCorrs,
+        Kind::Gains,
+        Kind::Pedestals,
+        Kind::EffectivePedestals,
+        Kind::QieData,
+        Kind::QieTypes,
+        Kind::SipmParameters,
+        Kind::SipmCharacteristics,
+        Kind::RecoParams,
+        Kind::ChannelQuality,
+    ];
+
     /// Checks the settings and opens the back end. A GPU gets the conditions at the first run.
     ///
     /// # Errors
@@ -58,7 +72,8 @@ impl Reconstructor {
 
     /// The charge in fC of every sample, before pedestal subtraction and saturation correction,
     /// laid out as the ADC codes are. It is NaN if the sample's code or capacitor is out of range,
-    /// or if the channel's hits would have a status from `UnknownChannel` to `MissingSipmType`.
+    /// or if the channel's hits would have a status from `UnknownChannel` to `MissingSipmType`,
+    /// `Masked` aside.
     ///
     /// # Errors
     /// As for [`run`](Self::run).

@@ -16,6 +16,9 @@ pub struct Settings {
     pub saturation_shift: i8,
     /// Whether QIE11 channels subtract the effective pedestal (the default) or the plain one.
     pub effective_pedestals: bool,
+    /// A hit is [`Masked`](crate::Status::Masked) if its channel's quality word has any of these
+    /// bits. The default, `0x23`, is CMSSW's: off, masked and dead.
+    pub quality_mask: u32,
 }
 
 impl Default for Settings {
@@ -25,6 +28,7 @@ impl Default for Settings {
             window_shift: 0,
             saturation_shift: 0,
             effective_pedestals: true,
+            quality_mask: 0x23,
         }
     }
 }

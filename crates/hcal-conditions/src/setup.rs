@@ -34,23 +34,35 @@ pub(crate) fn chip(era: Era, types: Option<&Table>, index: usize) -> Option<u32>
     })
 }
 
+/// A channel's row; `Ok(None)` if there is no table, and `missing` if the table lacks it.
+pub(crate) fn row(
+    table: Option<&Table>,
+    index: usize,
+    missing: Status,
+) -> Result<Option<&[u32]>, Status> {
+    match table {
+        Some(table) if !table.contains(index) => Err(missing),
+        table => Ok(table.map(|table| table.words(index))),
+    }
+}
+
 impl Sources<'_> {
     /// The setup of every grid cell.
     pub fn join(&self) -> Vec<ChannelSetup> {
         let mut setups = vec![ChannelSetup::failed(Status::UnknownChannel); GRID_CELLS];
         for &(index, id) in self.era.channels() {
-            let cell = grid_cell(id).expect("the grid holds the channels of every era");
-            setups[cell] = self.setup(index).unwrap_or_else(ChannelSetup::failed);
+            let setup = &mut setups[grid_cell(id).expect("the grid holds every era's channels")];
+            *setup = self.setup(index).unwrap_or_else(ChannelSetup::failed);
+            match self.row(Kind::ChannelQuality, index, Status::MissingChannelQuality) {
+                Ok(row) => setup.quality = row.map_or(0, |row| row[0]),
+                Err(_) => setup.set(kernels::LACKS_CHANNEL_QUALITY),
+            }
         }
         setups
     }
 
-    /// A channel's row; `Ok(None)` if there is no such table, and `missing` if the table lacks it.
     fn row(&self, kind: Kind, index: usize, missing: Status) -> Result<Option<&[u32]>, Status> {
-        match (self.tables)(kind) {
-            Some(table) if !table.contains(index) => Err(missing),
-            table => Ok(table.map(|table| table.words(index))),
-        }
+        row((self.tables)(kind), index, missing)
     }
 
     fn setup(&self, index: usize) -> Result<ChannelSetup, Status> {
@@ -63,8 +75,12 @@ impl Sources<'_> {
         let mut setup = ChannelSetup {
             fc_per_photoelectron: 1.0,
             resp_corr: resp_corr.map_or(1.0, |row| f32::from_bits(row[0])),
-            slot: index as u32,
-            flags: if chip == QIE8 { kernels::IS_QIE8 } else { 0 },
+            slot: index as u16,
+            flags: if chip == QIE8 {
+                kernels::IS_QIE8 as u16
+            } else {
+                0
+            },
             samples_to_add: DEFAULT_SAMPLES_TO_ADD,
             ..Zeroable::zeroed()
         };
@@ -74,7 +90,7 @@ impl Sources<'_> {
         match self.row(Kind::RecoParams, index, Status::MissingRecoParams) {
             Ok(Some(row)) => setup.samples_to_add = samples_to_add(row[0], row[1]),
             Ok(None) => {}
-            Err(_) => setup.flags |= kernels::LACKS_RECO_PARAMS,
+            Err(_) => setup.set(kernels::LACKS_RECO_PARAMS),
         }
         Ok(setup)
     }
@@ -86,17 +102,19 @@ impl Sources<'_> {
                 .and_then(|types| types.saturation(row[0].cast_signed()));
             setup.saturation = saturation.ok_or(Status::MissingSipmType)?;
             setup.fc_per_photoelectron = f32::from_bits(row[1]);
-            setup.flags |= kernels::SATURATES;
+            setup.set(kernels::SATURATES);
         }
-        setup.flags |= match self.row(
-            Kind::EffectivePedestals,
-            index,
-            Status::MissingEffectivePedestal,
-        ) {
-            Ok(Some(_)) => kernels::WANTS_EFFECTIVE_PEDESTAL,
-            Ok(None) => 0,
-            Err(_) => kernels::LACKS_EFFECTIVE_PEDESTAL,
-        };
+        setup.set(
+            match self.row(
+                Kind::EffectivePedestals,
+                index,
+                Status::MissingEffectivePedestal,
+            ) {
+                Ok(Some(_)) => kernels::WANTS_EFFECTIVE_PEDESTAL,
+                Ok(None) => 0,
+                Err(_) => kernels::LACKS_EFFECTIVE_PEDESTAL,
+            },
+        );
         Ok(())
     }
 }
@@ -121,22 +139,30 @@ impl ChannelSetup {
 
     #[inline(always)]
     pub(crate) fn has(&self, flag: u32) -> bool {
-        self.flags & flag != 0
+        u32::from(self.flags) & flag != 0
+    }
+
+    fn set(&mut self, flag: u32) {
+        self.flags |= flag as u16;
     }
 
     /// The setup with the settings applied. Twin: `Channel::load` in `method0.cu`.
     #[inline(always)]
     pub(crate) fn under(mut self, windows: &Windows) -> Result<Self, Status> {
-        self.flags &= windows.flag_mask;
+        self.flags &= windows.flag_mask as u16;
         if windows.samples_to_add != 0 {
             self.samples_to_add = windows.samples_to_add as u16;
         }
-        if self.status != Status::Ok as u16 {
+        if self.quality & windows.quality_mask != 0 {
+            Err(Status::Masked)
+        } else if self.status != Status::Ok as u16 {
             Err(Status::from_code(self.status as u8))
         } else if self.has(kernels::LACKS_EFFECTIVE_PEDESTAL) {
             Err(Status::MissingEffectivePedestal)
         } else if self.has(kernels::LACKS_RECO_PARAMS) {
             Err(Status::MissingRecoParams)
+        } else if self.has(kernels::LACKS_CHANNEL_QUALITY) {
+            Err(Status::MissingChannelQuality)
         } else {
             Ok(self)
         }
@@ -152,11 +178,15 @@ impl From<&Settings> for Windows {
         if !settings.effective_pedestals {
             ignored |= kernels::WANTS_EFFECTIVE_PEDESTAL | kernels::LACKS_EFFECTIVE_PEDESTAL;
         }
+        if settings.quality_mask == 0 {
+            ignored |= kernels::LACKS_CHANNEL_QUALITY;
+        }
         Self {
             energy_shift: settings.window_shift.into(),
             saturation_shift: settings.saturation_shift.into(),
             samples_to_add: settings.samples_to_add.unwrap_or(0).into(),
             flag_mask: !ignored,
+            quality_mask: settings.quality_mask,
         }
     }
 }

@@ -27,6 +27,8 @@ const GAIN_STEP: f32 = 1.05;
 /// The share of channels with a deposit, and its mean in GeV.
 const OCCUPANCY: f64 = 0.1;
 const MEAN_DEPOSIT: f32 = 4.0;
+/// The quality word of one channel in a thousand.
+const HOT_AND_OUT_OF_TRIGGER: u32 = 1 << 6 | 1 << 15;
 const SIPM_TYPES: &str = "\
     3 27370 1.00985 7.84089e-6 2.86282e-10 0.17 0 0\n\
     4 38018 1.00546 6.40239e-6 1.27011e-10 0.196 0 0";
@@ -112,9 +114,9 @@ impl Simulation {
     pub fn new(era: Era, seed: u64) -> Self {
         let has_sipms = era == Era::Run3;
         let is_drawn = |kind: &&Kind| match kind {
-            Kind::SipmCharacteristics => false,
+            Kind::SipmCharacteristics | Kind::TimeCorrs | Kind::GainWidths => false,
             Kind::SipmParameters | Kind::EffectivePedestals => has_sipms,
-            _ => true,
+            _ => kind.means().is_none(),
         };
         let draw = |kind, scale| Arc::new(draw_table(kind, era, seed, scale));
         let tables: Vec<_> = Kind::ALL
@@ -257,6 +259,9 @@ fn draw_table(kind: Kind, era: Era, seed: u64, gain_scale: f32) -> Table {
     let mut around =
         |value: f32, spread: f32| (value * (1.0 + spread * rng.random_range(-1.0..1.0))).to_bits();
     let mut table = Table::empty(kind, era, unit);
+    if kind == Kind::LutMetadata {
+        (table.extras.rct_lsb, table.extras.nominal_gain) = (Some(0.5), Some(0.177));
+    }
     for &(index, id) in era.channels() {
         for (j, word) in table.insert(index).iter_mut().enumerate() {
             *word = match (kind, j) {
@@ -274,6 +279,10 @@ fn draw_table(kind: Kind, era: Era, seed: u64, gain_scale: f32) -> Table {
                 (Kind::SipmParameters, _) => 0,
                 (Kind::RecoParams, 0) => soi.into(),
                 (Kind::RecoParams, _) => DEFAULT_SAMPLES_TO_ADD.into(),
+                (Kind::ChannelQuality, _) if index % 997 == 500 => HOT_AND_OUT_OF_TRIGGER,
+                (Kind::ChannelQuality, _) | (Kind::LutMetadata, 2) => 0,
+                (Kind::LutMetadata, 0) => 1f32.to_bits(),
+                (Kind::LutMetadata, _) => 1,
                 _ => around(1.0, 0.1),
             };
         }

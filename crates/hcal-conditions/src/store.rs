@@ -4,8 +4,11 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use rayon::prelude::*;
+
 use crate::{
-    Conditions, Error, Kind, Manifest, ManifestEntry, Report, Result, SipmCharacteristics, Table,
+    Conditions, Era, Error, Kind, Manifest, ManifestEntry, Report, Result, SipmCharacteristics,
+    Table,
 };
 
 /// How many intervals of validity stay loaded, for inputs that go back and forth between runs.
@@ -83,7 +86,7 @@ impl ConditionsStore {
         entries: Vec<ManifestEntry>,
         mut load: impl FnMut(&Path) -> std::result::Result<Text, Cause>,
     ) -> Result<Interval> {
-        let (mut tables, mut characteristics) = (Vec::new(), None);
+        let (mut tables, mut characteristics, mut texts) = (Vec::new(), None, Vec::new());
         for entry in &entries {
             let ManifestEntry {
                 kind, file, unit, ..
@@ -91,35 +94,28 @@ impl ConditionsStore {
             let is_same = |other: &ManifestEntry| {
                 (&other.kind, &other.file, &other.unit) == (kind, file, unit)
             };
-            if let Some(holder) = self
-                .intervals
-                .iter()
-                .find(|interval| interval.entries.iter().any(is_same))
-            {
-                match holder.conditions.given(*kind) {
+            let mut intervals = self.intervals.iter();
+            match intervals.find(|interval| interval.entries.iter().any(is_same)) {
+                Some(holder) => match holder.conditions.given(*kind) {
                     Some(table) => tables.push(table.clone()),
                     None => characteristics = holder.conditions.sipm_characteristics().cloned(),
-                }
-                continue;
+                },
+                None => texts.push((entry, load(file).map_err(|cause| in_file(entry, cause))?)),
             }
-            let in_file = |cause: Cause| Error::File {
-                file: file.clone(),
-                cause,
-            };
-            let text = load(file).map_err(in_file)?;
-            let report = if *kind == Kind::SipmCharacteristics {
-                let (types, report) =
-                    SipmCharacteristics::read(text).map_err(|error| in_file(error.into()))?;
-                characteristics = Some(Arc::new(types));
-                report
-            } else {
-                let read = Table::read(text, *kind, self.manifest.era(), *unit);
-                let (table, report) = read.map_err(|error| in_file(error.into()))?;
-                tables.push(Arc::new(table));
-                report
-            };
+        }
+        let texts: Vec<_> = texts
+            .iter()
+            .map(|(entry, text)| (*entry, text.as_ref()))
+            .collect();
+        let payloads = read_all(&texts, self.manifest.era());
+        for (&(entry, _), payload) in texts.iter().zip(payloads) {
+            let (payload, report) = payload.map_err(|cause| in_file(entry, cause.into()))?;
+            match payload {
+                Payload::Table(table) => tables.push(table),
+                Payload::Characteristics(types) => characteristics = Some(types),
+            }
             if self.reported.insert(entry.clone()) {
-                self.reports.push((file.clone(), report));
+                self.reports.push((entry.file.clone(), report));
             }
         }
         let earlier: Vec<_> = self
@@ -133,4 +129,24 @@ impl ConditionsStore {
             conditions,
         })
     }
+}
+
+enum Payload {
+    Table(Arc<Table>),
+    Characteristics(Arc<SipmCharacteristics>),
+}
+
+fn read_all(texts: &[(&ManifestEntry, &[u8])], era: Era) -> Vec<Result<(Payload, Report)>> {
+    let read = |&(entry, text): &(&ManifestEntry, &[u8])| match entry.kind {
+        Kind::SipmCharacteristics => SipmCharacteristics::read(text)
+            .map(|(types, report)| (Payload::Characteristics(Arc::new(types)), report)),
+        kind => Table::read(text, kind, era, entry.unit)
+            .map(|(table, report)| (Payload::Table(Arc::new(table)), report)),
+    };
+    texts.par_iter().map(read).collect()
+}
+
+fn in_file(entry: &ManifestEntry, cause: Cause) -> Error {
+    let file = entry.file.clone();
+    Error::File { file, cause }
 }

@@ -1,5 +1,6 @@
 use std::collections::BTreeMap;
 use std::fmt;
+use std::ops::AddAssign;
 
 use crate::{ChannelId, Digis, Hits, Status};
 
@@ -64,6 +65,19 @@ impl Summary {
             )
         };
         self.faults.iter().map(describe).collect()
+    }
+}
+
+/// Adds the counts of later hits.
+impl AddAssign for Summary {
+    fn add_assign(&mut self, later: Self) {
+        self.n_ok += later.n_ok;
+        for (status, fault) in later.faults {
+            let known = self.faults.entry(status);
+            known
+                .and_modify(|known| known.count += fault.count)
+                .or_insert(fault);
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use std::fmt;
 
 use gpu_core::{Backend, DeviceBuffer, EsProduct, Stream};
 
-use crate::{ChannelId, Era, Kind, Result, Unit};
+use crate::{ChannelId, Era, Error, Kind, Result, Unit};
 
 const MASK_BITS: usize = u32::BITS as usize;
 
@@ -19,7 +19,17 @@ pub struct Table {
     width: usize,
     words: Vec<u32>,
     presence: Vec<u32>,
+    pub(crate) extras: Extras,
     on_devices: EsProduct<DeviceTable>,
+}
+
+/// What a file holds besides barrel and endcap channels, kept so that it can be written back.
+#[derive(Clone, Default, PartialEq)]
+pub(crate) struct Extras {
+    /// The rows of other parts of HCAL, a line each.
+    pub other_rows: String,
+    pub rct_lsb: Option<f32>,
+    pub nominal_gain: Option<f32>,
 }
 
 /// A [`Table`] in a GPU's memory.
@@ -60,8 +70,28 @@ impl Table {
             width: kind.width(),
             words: vec![0; kind.width() * era.slots()],
             presence: vec![0; era.slots().div_ceil(MASK_BITS)],
+            extras: Extras::default(),
             on_devices: EsProduct::new(),
         }
+    }
+
+    /// Checks that the table is of one of `kinds`, and of `era`.
+    pub(crate) fn expect(&self, kinds: &[Kind], era: Era) -> Result<()> {
+        let kind = self.kind;
+        if !kinds.contains(&kind) {
+            return Err(Error::WrongKind {
+                kind,
+                expected: kinds[0],
+            });
+        }
+        if self.era != era {
+            return Err(Error::MixedEras {
+                kind,
+                era: self.era,
+                expected: era,
+            });
+        }
+        Ok(())
     }
 
     /// Marks a channel as present, and returns its row, zeroed.
@@ -86,7 +116,12 @@ impl Table {
         self.era
     }
 
-    /// The unit of pedestals; `None` for other kinds.
+    /// The line `Gain` of LUT metadata, in GeV per step of the non-linear scale.
+    pub fn nominal_gain(&self) -> Option<f32> {
+        self.extras.nominal_gain
+    }
+
+    /// The unit of pedestals and their widths; `None` for other kinds.
     pub fn unit(&self) -> Option<Unit> {
         self.unit
     }
@@ -179,6 +214,7 @@ impl Table {
         Ok(Self {
             words,
             presence,
+            extras: self.extras.clone(),
             on_devices: EsProduct::new(),
             ..*self
         })
@@ -190,6 +226,7 @@ impl PartialEq for Table {
         (self.kind, self.era, self.unit) == (other.kind, other.era, other.unit)
             && self.presence == other.presence
             && self.words == other.words
+            && self.extras == other.extras
     }
 }
 

@@ -84,14 +84,15 @@ impl Row<'_> {
         n_numbers < if self.names_barrel_or_endcap() { 2 } else { 3 }
     }
 
-    /// Whether the line is one that files have besides rows: the names of the columns, or the
-    /// obsolete `SHAPE` line of QIE data.
+    /// Whether the line is one that files have besides rows: the names of the columns, the
+    /// obsolete `SHAPE` line of QIE data, or a constant of LUT metadata.
     fn is_header(&self) -> bool {
         let is = |position: usize, names: &[&str]| {
             let field = self.fields.get(position);
             field.is_some_and(|field| names.iter().any(|name| field.eq_ignore_ascii_case(name)))
         };
-        is(0, &["shape", "type"]) || is(0, &["eta", "ieta"]) && is(1, &["phi", "iphi"])
+        is(0, &["shape", "type", "rctlsb", "gain"])
+            || is(0, &["eta", "ieta"]) && is(1, &["phi", "iphi"])
     }
 }
 
@@ -164,7 +165,7 @@ pub(super) fn read_rows(
 
 /// A row starts with an integer, so a comma or semicolon right after it is the row's separator.
 /// Anywhere else a comma is left in its field, where it is refused as a decimal comma.
-fn split<'a>(text: &'a str, fields: &mut Vec<&'a str>) {
+pub(super) fn split<'a>(text: &'a str, fields: &mut Vec<&'a str>) {
     let bare = |field: &'a str| field.trim().trim_matches('"');
     let after_first = text.trim_start_matches(|c: char| !c.is_whitespace() && c != ',' && c != ';');
     fields.clear();

@@ -18,7 +18,7 @@ pub struct ManifestEntry {
     pub first_run: u32,
     /// As written: the caller resolves it.
     pub file: PathBuf,
-    /// For pedestals whose file has no unit line.
+    /// For pedestals or their widths, if the file has no unit line.
     pub unit: Option<Unit>,
 }
 
@@ -42,7 +42,7 @@ impl Manifest {
     ///
     /// # Errors
     /// The text is malformed; a key, kind, era or unit is unknown; two entries of a kind start at
-    /// one run; or a kind other than pedestals has a unit.
+    /// one run; or a kind that has no unit is given one.
     pub fn from_yaml(text: &str) -> Result<Self> {
         Self::checked(serde_saphyr::from_str(text).map_err(malformed)?)
     }
@@ -91,6 +91,14 @@ impl Manifest {
     /// Every entry, by kind and then by first run.
     pub fn entries(&self) -> &[ManifestEntry] {
         &self.entries
+    }
+
+    /// The manifest with only these kinds, such as
+    /// [`Reconstructor::KINDS`](crate::Reconstructor::KINDS), so that no other file is read.
+    #[must_use]
+    pub fn only(mut self, kinds: &[Kind]) -> Self {
+        self.entries.retain(|entry| kinds.contains(&entry.kind));
+        self
     }
 
     /// The entry that holds for `run`, for each kind listed.

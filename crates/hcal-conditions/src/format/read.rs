@@ -1,16 +1,16 @@
 //! Reading CMS's text form.
 
-use super::lines::{ID_FIELDS, Row, decode, numbered, quote, read_rows};
+use super::lines::{ID_FIELDS, Row, decode, numbered, quote, read_rows, split};
 use super::{Report, WarningKind};
-use crate::kind::Domain;
+use crate::kind::{Domain, hex_digits};
 use crate::{ChannelId, Era, Error, Kind, Result, SipmCharacteristics, Subdetector, Table, Unit};
 
 impl Table {
     /// Reads a conditions file: rows of `ieta iphi depth subdetector values… [raw id]`, in any
     /// order.
     ///
-    /// `unit` is for pedestals whose file has no `#U ADC` or `#U fC` line; other kinds have none.
-    /// Rows of other parts of HCAL are left out and counted in the report.
+    /// `unit` is for pedestals or their widths, if the file has no `#U ADC` or `#U fC` line. Rows
+    /// of other parts of HCAL are counted in the report, and kept only to be printed again.
     ///
     /// # Errors
     /// With its line: a row is short, has a value that its kind cannot hold, or names a barrel or
@@ -36,7 +36,11 @@ impl Table {
         let fields = kind.fields();
         let mut report = read_rows(&text, |row, report| {
             match row.other_part() {
-                Some(name) => *report.skipped.entry(name).or_default() += 1,
+                Some(name) => {
+                    *report.skipped.entry(name).or_default() += 1;
+                    table.extras.other_rows += &(row.fields.join(" ") + "\n");
+                }
+                None if kind == Kind::ChannelQuality => table.take_quality(row, report)?,
                 None => table.take_row(row, &fields, report)?,
             }
             Ok(())
@@ -44,9 +48,48 @@ impl Table {
         if kind.has_unit() && unit.is_none() && report.rows > 0 {
             return Err(Error::MissingUnit);
         }
+        if kind == Kind::LutMetadata {
+            table.extras.rct_lsb = read_constant(&text, "RctLsb")?;
+            table.extras.nominal_gain = read_constant(&text, "Gain")?;
+        }
         report.missing = table.missing().count();
         report.first_missing = table.missing().next();
         Ok((table, report))
+    }
+
+    /// Brings the forms of a quality word to that of any other row: the word alone.
+    fn take_quality(&mut self, row: &Row, report: &mut Report) -> Result<()> {
+        let mut fields = row.fields.to_vec();
+        let word = fields.get(ID_FIELDS).copied().unwrap_or_default();
+        let mut domain = Domain::Unsigned;
+        match word.to_ascii_lowercase().as_str() {
+            "(hex)" => (_, domain) = (fields.remove(ID_FIELDS), Domain::Bits),
+            "(dec)" => _ = fields.remove(ID_FIELDS),
+            "good" => fields[ID_FIELDS] = "0",
+            "off" => fields[ID_FIELDS] = "1",
+            "masked" => fields[ID_FIELDS] = "2",
+            "dead" => fields[ID_FIELDS] = "32",
+            "hot" => fields[ID_FIELDS] = "64",
+            _ if hex_digits(word).is_some() => domain = Domain::Bits,
+            _ if word.contains(char::is_alphabetic) => {
+                return Err(row.error(format!(
+                    "the quality is {}, but must be `(hex)` or `(dec)` and a number, \
+                     or one of GOOD, OFF, MASKED, DEAD and HOT",
+                    quote(word)
+                )));
+            }
+            _ if domain.parse(word).is_ok_and(|value| value > 9) => {
+                report.warn(WarningKind::AssumedDecimal, row.line, || {
+                    format!("{word} has no `(hex)` or `(dec)` before it, and is read as decimal")
+                });
+            }
+            _ => {}
+        }
+        let row = Row {
+            fields: &fields,
+            ..*row
+        };
+        self.take_row(&row, &[("value".to_owned(), domain)], report)
     }
 
     fn take_row(
@@ -67,16 +110,14 @@ impl Table {
         let looks_like_id = ids.peek().is_some() && kind != Kind::RecoParams;
         let is_own_id = ids.any(|other| other == id);
         let values = given - usize::from(is_own_id || looks_like_id);
-        let wanted = if kind.has_unit() && values <= 5 {
-            4
-        } else {
-            fields.len()
-        };
+        // A short row may be followed by an id that names no channel at all.
+        let short = short_form(kind);
+        let taken = short.filter(|short| values <= short.len() + 1);
+        let wanted = taken.map_or(fields.len(), <[_]>::len);
         if values < wanted {
-            let wanted = if kind.has_unit() {
-                "4 or 8".to_owned()
-            } else {
-                wanted.to_string()
+            let wanted = match short {
+                Some(short) => format!("{} or {}", short.len(), fields.len()),
+                None => wanted.to_string(),
             };
             return Err(row.error(format!(
                 "too few values in {}: {kind} need {wanted} after the subdetector, not {values}",
@@ -91,8 +132,13 @@ impl Table {
             });
         }
         let words = self.insert(index);
-        for (i, (name, domain)) in fields[..wanted].iter().enumerate() {
-            words[i] = row.word(ID_FIELDS + i, name, *domain)?;
+        for i in 0..wanted {
+            let j = taken.map_or(i, |places| places[i]);
+            let (name, domain) = &fields[j];
+            words[j] = row.word(ID_FIELDS + i, name, *domain)?;
+            if taken.is_some() && kind.means().is_some() {
+                words[4 * (j % 4) + j / 4] = words[j];
+            }
         }
         if kind == Kind::RecoParams && row.fields.len() >= SPELLED_OUT_FIELDS {
             return repack_reco_params(row, words);
@@ -149,6 +195,35 @@ impl SipmCharacteristics {
         })?;
         Ok((types, report))
     }
+}
+
+/// Where the values of a kind's shorter row go: pedestals without widths, or the lower triangle of
+/// a covariance.
+fn short_form(kind: Kind) -> Option<&'static [usize]> {
+    match kind.means() {
+        Some(_) => Some(&[0, 4, 5, 8, 9, 10, 12, 13, 14, 15]),
+        None => kind.has_unit().then_some(&[0, 1, 2, 3]),
+    }
+}
+
+/// The value of the last line `name value`.
+fn read_constant(text: &str, name: &str) -> Result<Option<f32>> {
+    let (mut fields, mut value) = (Vec::new(), None);
+    for (line, text) in numbered(text) {
+        split(text, &mut fields);
+        if fields
+            .first()
+            .is_some_and(|first| first.eq_ignore_ascii_case(name))
+        {
+            let row = Row {
+                line,
+                text,
+                fields: &fields,
+            };
+            value = Some(f32::from_bits(row.word(1, name, Domain::Positive)?));
+        }
+    }
+    Ok(value)
 }
 
 /// The unit that the file's unit lines and the caller agree on.
@@ -224,10 +299,7 @@ fn read_channel(row: &Row, era: Era) -> Result<(usize, ChannelId)> {
 
 /// The numbers that `text` may stand for: files write raw ids in bare hexadecimal or in decimal.
 fn raw_id_readings(text: &str) -> impl Iterator<Item = u32> {
-    let digits = text
-        .strip_prefix("0x")
-        .or(text.strip_prefix("0X"))
-        .unwrap_or(text);
+    let digits = hex_digits(text).unwrap_or(text);
     [u32::from_str_radix(digits, 16), text.parse()]
         .into_iter()
         .flatten()

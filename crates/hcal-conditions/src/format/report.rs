@@ -31,6 +31,8 @@ pub enum WarningKind {
     ExtraFields,
     /// A title above the first row is not marked as a comment.
     Heading,
+    /// A quality word of several digits has no `(hex)` or `(dec)` before it, and is read as decimal.
+    AssumedDecimal,
 }
 
 /// All the lines of a file that raised one kind of warning.

@@ -6,13 +6,18 @@ use crate::kind::Domain;
 use crate::{Kind, SipmCharacteristics, Table};
 
 /// The table as a conditions file, which CMSSW and [`Table::read`] both read. Rows are in CMSSW's
-/// order; numbers have as many digits as it takes to read back exactly.
+/// order, and numbers have as many digits as it takes to read back exactly. The rows of other parts
+/// of HCAL follow as they were read.
 impl Display for Table {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let fields = self.kind().fields();
         let has_id = !matches!(self.kind(), Kind::QieData | Kind::SipmParameters);
         if let Some(unit) = self.unit() {
             writeln!(f, "#U {unit}")?;
+        }
+        let extras = &self.extras;
+        for (name, value) in [("RctLsb", extras.rct_lsb), ("Gain", extras.nominal_gain)] {
+            value.map_or(Ok(()), |value| writeln!(f, "{name} {value:?}"))?;
         }
         write!(f, "# eta phi dep det")?;
         write_names(f, &fields)?;
@@ -43,7 +48,7 @@ impl Display for Table {
             }
             writeln!(f)?;
         }
-        Ok(())
+        f.write_str(&extras.other_rows)
     }
 }
 
@@ -68,6 +73,7 @@ fn write_values(f: &mut Formatter<'_>, fields: &[(String, Domain)], words: &[u32
         .iter()
         .zip(words)
         .try_for_each(|((_, domain), &word)| match domain.integer(word) {
+            Some(_) if *domain == Domain::Bits => write!(f, " (hex) {word:X}"),
             Some(integer) => write!(f, " {integer}"),
             None => write!(f, " {:?}", f32::from_bits(word)),
         })

@@ -26,6 +26,9 @@ pub struct Channel {
     pub sipm_type: usize,
     pub fc_per_pe: f32,
     pub samples_to_add: usize,
+    pub lut_corr: f32,
+    pub rcalib: f32,
+    pub quality: u32,
 }
 
 impl Channel {
@@ -43,6 +46,9 @@ impl Channel {
             sipm_type: 1,
             fc_per_pe: 40.0,
             samples_to_add: 2,
+            lut_corr: 1.0,
+            rcalib: 1.0,
+            quality: 0,
         }
     }
 
@@ -60,13 +66,21 @@ impl Channel {
             sipm_type: rng.random_range(1..=2),
             fc_per_pe: rng.random_range(30.0..50.0),
             samples_to_add: rng.random_range(1..=5),
+            lut_corr: rng.random_range(0.7..1.4),
+            rcalib: rng.random_range(0.7..1.4),
+            // Hot, which masks nothing by default.
+            quality: rng.random_range(0..2) << 6,
         }
     }
 
     fn row(&self, kind: Kind) -> String {
         let values = match kind {
-            Kind::LutCorrs | Kind::RespCorrs => self.resp_corr.to_string(),
-            Kind::Gains => spaced(&self.gains),
+            Kind::LutCorrs | Kind::TimeCorrs => self.lut_corr.to_string(),
+            Kind::RespCorrs => self.resp_corr.to_string(),
+            Kind::ChannelQuality => format!("(hex) {:x}", self.quality),
+            Kind::LutMetadata => format!("{} 2 0\nGain 0.177", self.rcalib),
+            Kind::PedestalWidths | Kind::EffectivePedestalWidths => spaced(&self.slopes[..10]),
+            Kind::Gains | Kind::GainWidths => spaced(&self.gains),
             Kind::Pedestals => spaced(&self.pedestals),
             Kind::EffectivePedestals => spaced(&self.effective_pedestals),
             Kind::QieData => spaced(&[self.offsets, self.slopes].concat()),

@@ -3,6 +3,8 @@
 mod detector;
 mod digis;
 mod ids;
+mod kinds;
+mod lut;
 mod manifest;
 mod method0;
 mod reader;

@@ -313,7 +313,7 @@ fn what_is_written_reads_back_exactly() {
 }
 
 #[test]
-fn a_damaged_file_is_refused_or_holds_finite_values() {
+fn mutations_are_refused_or_hold_finite_values() {
     let mut rng = ChaCha8Rng::seed_from_u64(2);
     let detector = Detector::random(Era::Run1, 3, &mut rng);
     let scraps = [
@@ -334,10 +334,10 @@ fn a_damaged_file_is_refused_or_holds_finite_values() {
         "inf",
         "HE",
     ];
-    let mut n_refused = 0;
+    let (rounds, mut n_refused) = (test_support::mutation_rounds(300), 0);
     for kind in kinds_per_channel() {
         let sound = detector.table(kind).to_string();
-        for _ in 0..300 {
+        for _ in 0..rounds {
             let mut bytes = sound.clone().into_bytes();
             for _ in 0..2 {
                 let at = rng.random_range(0..bytes.len());
@@ -357,7 +357,7 @@ fn a_damaged_file_is_refused_or_holds_finite_values() {
         }
     }
     assert!(
-        (500..2500).contains(&n_refused),
-        "{n_refused} of 2700 refused"
+        (3 * rounds..14 * rounds).contains(&n_refused),
+        "{n_refused} of 15 × {rounds} refused"
     );
 }

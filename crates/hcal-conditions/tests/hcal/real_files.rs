@@ -351,7 +351,7 @@ fn quirky_files_load_or_say_why_not() {
     );
     loads(
         "quirks/gainwidths_tabs",
-        Kind::Gains,
+        Kind::GainWidths,
         None,
         [5184, 3888],
         &[],
@@ -371,6 +371,14 @@ fn quirky_files_load_or_say_why_not() {
         &[],
     );
 
+    loads(
+        "run1/timecorrs_mc_v1",
+        Kind::TimeCorrs,
+        None,
+        [5184, 3910],
+        &[],
+    );
+
     assert!(matches!(
         read("quirks/pedestals_crlf_partial", Kind::Pedestals, None),
         Err(Error::MissingUnit)
@@ -387,4 +395,52 @@ fn quirky_files_load_or_say_why_not() {
         read("run3/pedestals_fc_2023", Kind::Pedestals, None),
         &["is not a channel of run1", "run3 has it"],
     );
+}
+
+#[test]
+fn every_kind_of_real_file_is_written_back_whole() {
+    for (name, kind, first_row) in [
+        (
+            "run1/channelquality_default",
+            Kind::ChannelQuality,
+            "(hex) 0 ",
+        ),
+        (
+            "quirks/channelquality_words",
+            Kind::ChannelQuality,
+            "(hex) 0 ",
+        ),
+        ("run1/lutmetadata_lsb50", Kind::LutMetadata, "1.2 1 0 "),
+        ("run1/timecorrs_mc_v1", Kind::TimeCorrs, "15.0 "),
+        (
+            "run1/pedestalwidths_adc_v1",
+            Kind::PedestalWidths,
+            "0.60293 -0.20809 -0.06581 -0.21992 -0.20809 0.59762 ",
+        ),
+        (
+            "run1/pedestalwidths_fc_v6_mc",
+            Kind::PedestalWidths,
+            "0.71052 -0.27912 -0.06571 ",
+        ),
+        ("quirks/gains_short_rows", Kind::Gains, ""),
+        ("run1/qiedata_run220500", Kind::QieData, ""),
+    ] {
+        let Some(text) = text(name) else { return };
+        let (table, report) = Table::read(text, kind, Era::Run1, None).unwrap();
+        assert_eq!(
+            (report.rows, report.missing, &report.warnings[..]),
+            (5184, 0, &[][..]),
+            "{name}"
+        );
+        let written = table.to_string();
+        assert!(
+            written.contains(&format!("\n   -1   1   1  HB {first_row}")),
+            "{name}"
+        );
+        assert_eq!(
+            Table::read(written, kind, Era::Run1, None).unwrap(),
+            (table, report),
+            "{name}"
+        );
+    }
 }

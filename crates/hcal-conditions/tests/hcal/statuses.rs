@@ -11,6 +11,7 @@ use crate::{reconstruct, settings};
 on_each_backend!(
     a_faulty_digi_names_its_fault,
     a_gap_in_the_conditions_names_its_table,
+    the_quality_mask_picks_bits,
     only_the_channels_of_the_era_are_known,
 );
 
@@ -105,6 +106,7 @@ fn a_gap_in_the_conditions_names_its_table(backend: Backend) {
         (Kind::SipmParameters, Status::MissingSipmParameters),
         (Kind::EffectivePedestals, Status::MissingEffectivePedestal),
         (Kind::RecoParams, Status::MissingRecoParams),
+        (Kind::ChannelQuality, Status::MissingChannelQuality),
     ] {
         gap(2, kind, Settings::default(), expected);
     }
@@ -121,6 +123,13 @@ fn a_gap_in_the_conditions_names_its_table(backend: Backend) {
         2,
         Kind::RecoParams,
         settings(|s| s.samples_to_add = Some(2)),
+        Status::Ok,
+    );
+
+    gap(
+        2,
+        Kind::ChannelQuality,
+        settings(|s| s.quality_mask = 0),
         Status::Ok,
     );
 
@@ -146,6 +155,30 @@ fn a_gap_in_the_conditions_names_its_table(backend: Backend) {
     );
     unusable(|channel| channel.gains = [3e38; 4], Status::NotFinite);
     unusable(|channel| channel.samples_to_add = 0, Status::EmptyWindow);
+}
+
+fn the_quality_mask_picks_bits(backend: Backend) {
+    let usual = Settings::default().quality_mask;
+    for (quality, mask, gaps, expected) in [
+        (1, usual, &[][..], Status::Masked),
+        (2, usual, &[], Status::Masked),
+        (32, usual, &[Kind::Gains], Status::Masked),
+        (0xffff_ffdc, usual, &[], Status::Ok),
+        (1 << 31, 1 << 31, &[], Status::Masked),
+        (32, 0, &[], Status::Ok),
+    ] {
+        let mut detector = Detector::ideal(&[2, 1]);
+        detector.channels[0].quality = quality;
+        let digi = Digi::new(&detector.channels[0], 3, &CODES);
+        check(
+            &detector,
+            gaps,
+            &settings(|s| s.quality_mask = mask),
+            digi,
+            backend,
+            expected,
+        );
+    }
 }
 
 /// Ids just outside the grid must not land in a neighbour's slot.
@@ -208,10 +241,12 @@ fn the_summary_counts_each_status_over_calls() {
     let conditions = detector.conditions_with_gaps(&[Kind::Gains]);
     let mut summary = Summary::default();
     for digis in [columns.digis(), columns.digis().slice(0..2)] {
-        summary.add(
+        let mut part = Summary::default();
+        part.add(
             digis,
             &reconstruct(&conditions, &Settings::default(), digis, Backend::Cpu),
         );
+        summary += part;
     }
     assert_eq!(
         summary.to_string(),

@@ -142,6 +142,7 @@ fn each_stand_in_is_stated_and_used() {
             "no sipm-parameters: SiPM saturation is not corrected",
             "no effective-pedestals: QIE11 channels subtract the plain pedestal",
             "no reco-params: 2 samples are added",
+            "no channel-quality: no channel is masked",
         ]
     );
     assert_eq!(
@@ -149,7 +150,7 @@ fn each_stand_in_is_stated_and_used() {
             |s| (s.samples_to_add, s.effective_pedestals) = (Some(3), false)
         ))
         .len(),
-        3
+        4
     );
     let columns = Columns::of(&[Digi::new(
         &detector.channels[0],
