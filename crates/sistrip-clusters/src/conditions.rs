@@ -12,6 +12,8 @@ use crate::kernels::{BAD_STRIP, Module};
 
 /// Four times the modules of the CMS tracker.
 pub(crate) const MAX_MODULES: usize = 65_536;
+/// The largest noise, in tenths of an ADC count: nine bits.
+pub(crate) const MAX_TENTHS: u16 = 511;
 /// A vector load that begins at the last strip reads this far past it.
 const NOISE_PADDING: usize = 16;
 /// Marks a strip that no row has described yet; no real noise word has these bits.
@@ -147,7 +149,11 @@ impl Conditions {
         self.tables().modules.len()
     }
 
-    fn from_tables(modules: Vec<Module>, mut noise: Vec<u16>, inverse_gain: Vec<f32>) -> Self {
+    pub(crate) fn from_tables(
+        modules: Vec<Module>,
+        mut noise: Vec<u16>,
+        inverse_gain: Vec<f32>,
+    ) -> Self {
         noise.extend([0; NOISE_PADDING]);
         Self(Arc::new(Shared {
             tables: Tables {

@@ -1,4 +1,4 @@
-//! Digis as callers give them, and ordered by module as the back ends read them.
+//! Digis as callers give them, and ordered by module as the CPU reads them.
 
 use crate::conditions::Tables;
 use crate::detector::MODULE_STRIPS;
@@ -19,15 +19,16 @@ pub struct Digis<'a> {
     pub adc: &'a [u16],
 }
 
+/// The number of digis in columns of these lengths, if they agree and it is within the limit.
+pub(crate) fn check_shape(det_id: usize, strip: usize, adc: usize) -> Result<usize> {
+    check_lengths(det_id, &[("strip", strip), ("adc", adc)])?;
+    check_limit("digis in one event", det_id, MAX_DIGIS).map(|()| det_id)
+}
+
 impl Digis<'_> {
     /// Checks what can be checked of each row alone.
     pub(crate) fn check(&self) -> Result<()> {
-        let n_rows = self.det_id.len();
-        check_lengths(
-            n_rows,
-            &[("strip", self.strip.len()), ("adc", self.adc.len())],
-        )?;
-        check_limit("digis in one event", n_rows, MAX_DIGIS)?;
+        check_shape(self.det_id.len(), self.strip.len(), self.adc.len())?;
         for (row, (&strip, &adc)) in self.strip.iter().zip(self.adc).enumerate() {
             if usize::from(strip) >= MODULE_STRIPS {
                 return Err(self.refuse(row, "is outside 0 to 767"));

@@ -63,7 +63,25 @@ pub enum Error {
         /// How many are allowed.
         limit: usize,
     },
-    /// Bytes are not in the FRD format, are cut short or fail their checksum.
+    /// Input on the device was written to while a clusterizer read it.
+    #[error("the digis on the device changed while they were being clustered")]
+    InputChanged,
+    /// An event of an FRD file fails its CRC-32C. The reader can go on with the next.
+    #[error(
+        "at byte {offset}: event {event} is damaged: \
+         its CRC-32C is {found:#010x}, but its header says {expected:#010x}"
+    )]
+    DamagedEvent {
+        /// Where its header begins.
+        offset: u64,
+        /// Its number.
+        event: u32,
+        /// The checksum of its payload.
+        found: u32,
+        /// The checksum in its header.
+        expected: u32,
+    },
+    /// Bytes are not an FRD file or packed conditions, or are cut short or damaged.
     #[error("at byte {offset}: {problem}")]
     Format {
         /// Where the header at fault begins.

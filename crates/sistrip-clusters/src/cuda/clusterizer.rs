@@ -1,18 +1,18 @@
-//! Raw data to clusters, with both in pinned or both in device memory.
+//! Raw data or digis to clusters, with both in pinned or both in device memory.
 
 use std::fmt;
 
 use gpu_core::Stream;
 
 use super::clusters::{DeviceClusters, HostClusters};
+use super::digis::{Placer, ResidentDigis, UploadedDigis};
 use super::event::{DeviceEvent, PinnedEvent};
 use super::finder::Finder;
-use super::unpack::{DeviceDigis, FedReader, WideSamples};
+use super::unpack::{FedReader, WideSamples};
 use crate::cabling::Cabling;
 use crate::clusterizer::Job;
 use crate::conditions::Conditions;
-use crate::detector::MODULE_PAIRS;
-use crate::digis::{Digis, SortedDigis};
+use crate::digis::Digis;
 use crate::dropped::Dropped;
 use crate::error::{Error, Result};
 use crate::kernels::ClusterCounts;
@@ -26,8 +26,7 @@ use crate::settings::Settings;
 pub struct GpuClusterizer {
     stages: Stages,
     event: DeviceEvent,
-    sorted: SortedDigis,
-    digis: DeviceDigis,
+    digis: UploadedDigis,
     /// Where clusters wait on their way to the host.
     clusters: DeviceClusters,
 }
@@ -36,6 +35,7 @@ struct Stages {
     job: Job,
     stream: Stream,
     reader: Option<FedReader>,
+    placer: Placer,
     finder: Finder,
 }
 
@@ -75,11 +75,11 @@ impl GpuClusterizer {
                 job,
                 stream: stream.clone(),
                 reader,
+                placer: Placer::new(conditions, stream)?,
                 finder,
             },
             event: DeviceEvent::unset(stream)?,
-            sorted: SortedDigis::default(),
-            digis: DeviceDigis::new(MODULE_PAIRS * conditions.n_modules(), stream)?,
+            digis: UploadedDigis::new(stream)?,
             clusters: DeviceClusters::empty(),
         })
     }
@@ -124,23 +124,41 @@ impl GpuClusterizer {
         digis: Digis<'_>,
         clusters: &mut DeviceClusters,
     ) -> Result<Outcome> {
-        let Stages {
-            job,
-            stream,
-            finder,
-            ..
-        } = &mut self.stages;
-        self.sorted.fill(digis, job.conditions.tables())?;
-        self.digis.set(&self.sorted, stream)?;
-        Ok(Outcome {
-            counts: finder.run(&self.digis, clusters, None, stream)?,
-            dropped: Vec::new(),
-            n_digis_without_conditions: self.sorted.n_without_conditions,
-        })
+        let uploaded = self.digis.set(digis, &self.stages.stream)?;
+        self.stages
+            .run_digis(uploaded, digis.det_id.len(), clusters)
+    }
+
+    /// Clusters digis that are on the device, and leaves the clusters there.
+    ///
+    /// # Errors
+    /// As [`crate::Clusterizer::run_digis`].
+    pub fn run_resident_digis(
+        &mut self,
+        digis: ResidentDigis<'_>,
+        clusters: &mut DeviceClusters,
+    ) -> Result<Outcome> {
+        self.stages.run_digis(digis, digis.checked_len()?, clusters)
     }
 }
 
 impl Stages {
+    fn run_digis(
+        &mut self,
+        digis: ResidentDigis<'_>,
+        n_digis: usize,
+        clusters: &mut DeviceClusters,
+    ) -> Result<Outcome> {
+        self.placer.submit(digis, n_digis, &self.stream)?;
+        Ok(Outcome {
+            counts: self
+                .finder
+                .run(&self.placer.digis, clusters, None, &self.stream)?,
+            dropped: Vec::new(),
+            n_digis_without_conditions: self.placer.finish(digis, n_digis, &self.stream)?,
+        })
+    }
+
     fn run(
         &mut self,
         event: &DeviceEvent,

@@ -100,7 +100,7 @@ impl Finder {
             room,
             needed: batch.host_output(&mut self.needed),
         };
-        // SAFETY: the wiring or the sort of the digis kept them inside these conditions' modules,
+        // SAFETY: the wiring or the placer kept the digis inside these conditions' modules,
         // the scan state is zeroed, and the room is that of the columns.
         unsafe { batch.launch(Launch::blocks(self.n_tiles, CLUSTER_BLOCK), cluster) }?;
         batch.submit()?;

@@ -6,6 +6,7 @@
 mod clusterizer;
 mod clusters;
 mod conditions;
+mod digis;
 mod event;
 mod finder;
 mod padded;
@@ -15,6 +16,7 @@ mod unpack;
 pub use clusterizer::{GpuClusterizer, Outcome};
 pub use clusters::{DeviceClusters, HostClusters};
 pub(crate) use conditions::DeviceConditions;
+pub use digis::ResidentDigis;
 pub use event::{DeviceEvent, PinnedEvent};
 pub use padded::DevicePadded;
 pub(crate) use staged::{StagedClusterizer, StagedUnpacker};

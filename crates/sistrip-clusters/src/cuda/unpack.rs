@@ -1,12 +1,11 @@
-//! The first stage on the device: the digis of each slot, from fragments or from the host.
+//! The first stage on the device: fragments to the digis of each slot.
 
 use bytemuck::Zeroable;
 use gpu_core::{DeviceBuffer, HostSoa, Launch, Stream};
 
 use super::event::DeviceEvent;
 use super::grown;
-use crate::detector::{CHANNEL_STRIPS, FED_CHANNELS, MODULE_PAIRS, N_CHANNELS, N_FEDS};
-use crate::digis::{SortedDigis, strip_of};
+use crate::detector::{FED_CHANNELS, N_CHANNELS, N_FEDS};
 use crate::dropped::{DropReason, Dropped};
 use crate::error::Result;
 use crate::kernels::{
@@ -29,26 +28,6 @@ impl DeviceDigis {
             slots,
             words: DeviceBuffer::new(0, stream)?,
         })
-    }
-
-    /// Queues the upload of digis, to three slots per module.
-    pub fn set(&mut self, digis: &SortedDigis, stream: &Stream) -> Result<()> {
-        let mut slots = Vec::with_capacity(self.slots.len());
-        for ends in digis.module_start.windows(2) {
-            let mut start = ends[0];
-            for pair in 1..=MODULE_PAIRS {
-                let rest = &digis.packed[start as usize..ends[1] as usize];
-                let len = rest
-                    .partition_point(|&digi| (strip_of(digi) as usize) < pair * CHANNEL_STRIPS)
-                    as u32;
-                slots.push(Span { start, len });
-                start += len;
-            }
-        }
-        self.words
-            .grow(grown(self.words.len(), digis.packed.len()), stream)?;
-        self.words.write(0, &digis.packed, stream)?;
-        Ok(self.slots.write(0, &slots, stream)?)
     }
 }
 
@@ -92,11 +71,11 @@ impl FedReader {
         let _span = tracing::info_span!("strips.cuda.unpack").entered();
         self.digis
             .words
-            .grow(grown(self.digis.words.len(), event.n_bytes()), stream)?;
+            .grow(grown(self.digis.words.len(), event.n_bytes), stream)?;
         self.verdicts.columns_mut()?.fragments.fill(SOUND);
         let mut batch = stream.batch();
         let unpack = SistripUnpack {
-            event: batch.input(&event.words),
+            event: batch.input(&event.bytes).cast(),
             slot_of_channel: batch.input(&self.slot_of_channel),
             checks: Checks {
                 crc: settings.check_crc.into(),
@@ -107,7 +86,7 @@ impl FedReader {
             digis: batch.output(&self.digis.words),
             verdicts: batch.host_output_view(&mut self.verdicts),
         };
-        // SAFETY: `PinnedEvent::set` made the spans, the wiring names only its own slots, there is
+        // SAFETY: the event made its own spans, the wiring names only its own slots, there is
         // a digi's room per byte of the event, and the verdicts were reset.
         unsafe { batch.launch(Launch::blocks(N_FEDS, UNPACK_BLOCK), unpack) }?;
         Ok(batch.submit()?)

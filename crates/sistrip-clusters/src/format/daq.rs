@@ -64,27 +64,28 @@ impl Trailer {
     }
 
     fn expected_crc(self, body: impl Iterator<Item = u64>) -> u16 {
-        body.chain([self.0 & !CRC_FIELD])
-            .flat_map(u64::to_be_bytes)
-            .fold(0xFFFF, |crc, byte| {
-                crc << 8 ^ CRC_TABLE[usize::from((crc >> 8) as u8 ^ byte)]
-            })
+        body.chain([self.0 & !CRC_FIELD]).fold(0xFFFF, |crc, word| {
+            let bytes = (word ^ u64::from(crc) << 48).to_le_bytes();
+            let remainders = CRC_TABLES.iter().zip(bytes);
+            remainders.fold(0, |crc, (table, byte)| crc ^ table[usize::from(byte)])
+        })
     }
 }
 
-/// The remainders of each byte under the polynomial 0x8005, most significant bit first.
-const CRC_TABLE: [u16; 256] = {
-    let mut table = [0; 256];
+/// Table `k` holds the remainder of each byte followed by `k` zero bytes, under the polynomial
+/// 0x8005 and most significant bit first. So a word's eight look-ups need not wait for each other.
+static CRC_TABLES: [[u16; 256]; 8] = {
+    let mut tables = [[0; 256]; 8];
     let mut byte = 0;
     while byte < 256 {
         let mut crc = (byte as u16) << 8;
         let mut bit = 0;
-        while bit < 8 {
+        while bit < 64 {
             crc = crc << 1 ^ if crc & 0x8000 != 0 { 0x8005 } else { 0 };
+            tables[bit / 8][byte] = crc;
             bit += 1;
         }
-        table[byte] = crc;
         byte += 1;
     }
-    table
+    tables
 };

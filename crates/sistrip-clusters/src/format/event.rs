@@ -47,15 +47,10 @@ impl RawEvent {
     /// # Errors
     /// [`Error::Format`] unless the payload is whole 64-bit words; [`Error::TooLarge`] past 512 MiB.
     pub fn new(id: EventId, payload: Vec<u8>) -> Result<Self> {
-        check_limit("bytes in one event", payload.len(), MAX_EVENT_BYTES)?;
-        let (words, []) = payload.as_chunks() else {
-            let problem = format!(
-                "a payload of {} bytes is not whole 64-bit words",
-                payload.len()
-            );
-            return Err(Error::Format { offset: 0, problem });
-        };
-        let index = FragmentIndex::by_walking(words);
+        let words = payload.as_chunks().0;
+        let index = FragmentIndex::by_walking(count_words(payload.len())?, |at| {
+            u64::from_le_bytes(words[at])
+        });
         Ok(Self { id, payload, index })
     }
 
@@ -136,6 +131,16 @@ impl std::fmt::Debug for RawEvent {
     }
 }
 
+/// The words in a payload of that many bytes, if it is one that [`RawEvent::new`] takes.
+pub(crate) fn count_words(n_bytes: usize) -> Result<usize> {
+    check_limit("bytes in one event", n_bytes, MAX_EVENT_BYTES)?;
+    if !n_bytes.is_multiple_of(8) {
+        let problem = format!("a payload of {n_bytes} bytes is not whole 64-bit words");
+        return Err(Error::Format { offset: 0, problem });
+    }
+    Ok(n_bytes / 8)
+}
+
 impl FragmentIndex {
     pub fn empty() -> Self {
         Self {
@@ -150,9 +155,10 @@ impl FragmentIndex {
         self.drops.clone_from(&other.drops);
     }
 
-    fn by_walking(words: &[[u8; 8]]) -> Self {
-        let header_at = |start: usize| Header(u64::from_le_bytes(words[start]));
-        let trailer_before = |end: usize| Trailer(u64::from_le_bytes(words[end - 1]));
+    /// `word` may give 0 for all words but those that `sistrip_find_landmarks` lists.
+    pub fn by_walking(n_words: usize, word: impl Fn(usize) -> u64) -> Self {
+        let header_at = |start: usize| Header(word(start));
+        let trailer_before = |end: usize| Trailer(word(end - 1));
         let start_of_fragment_before = |end: usize| {
             let trailer = trailer_before(end);
             let start = end.checked_sub(trailer.n_words())?;
@@ -161,7 +167,7 @@ impl FragmentIndex {
         };
 
         let mut index = Self::empty();
-        let mut end = words.len();
+        let mut end = n_words;
         while end > 0 {
             if let Some(start) = start_of_fragment_before(end) {
                 if let Some(fed) = fed_index(header_at(start).fed_id()) {

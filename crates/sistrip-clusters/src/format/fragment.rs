@@ -1,6 +1,6 @@
 //! The headers of a strip FED's fragment, and the search for its channels.
 //!
-//! `kernels/strips/locate.cu` applies the same rules in the same order.
+//! `kernels/strips/fragment.cuh` applies the same rules in the same order.
 
 use super::channel::{Channel, Samples};
 use super::daq::{Header, Trailer};

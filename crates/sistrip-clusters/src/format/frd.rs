@@ -11,14 +11,16 @@ const FILE_HEADER_BYTES: usize = 32;
 /// Reads the events of an FRD file one by one; memory holds one event at a time.
 ///
 /// The file header (`RAW_0001` or `RAW_0002`) is optional; events are of version 5 or 6. Each item
-/// is an event or the error that ends the iteration: [`Error::Format`] for foreign bytes, another
-/// version, a file cut short or a wrong CRC-32C, and [`Error::Io`].
+/// is an event or an error. Events may follow [`Error::DamagedEvent`]; the iteration ends with
+/// [`Error::Format`] (foreign bytes, another version, a file cut short) or [`Error::Io`].
 #[derive(Debug)]
 pub struct FrdReader<R> {
     source: R,
     offset: u64,
     /// The file's size according to its header, which shows a cut between two events.
     declared_size: u64,
+    /// The most bytes that one read has brought. It bounds what the next allocates on trust.
+    longest: usize,
     finished: bool,
 }
 
@@ -29,18 +31,20 @@ impl<R: Read> FrdReader<R> {
             source,
             offset: 0,
             declared_size: 0,
+            longest: 0,
             finished: false,
         }
     }
 
     /// Reads `len` bytes, or all that are left. The vector grows only as bytes arrive.
     fn read_up_to(&mut self, len: usize) -> Result<Vec<u8>> {
-        let mut bytes = Vec::new();
+        let mut bytes = Vec::with_capacity(len.min(2 * self.longest));
         self.offset += self
             .source
             .by_ref()
             .take(len as u64)
             .read_to_end(&mut bytes)? as u64;
+        self.longest = self.longest.max(bytes.len());
         Ok(bytes)
     }
 
@@ -110,9 +114,12 @@ impl<R: Read> FrdReader<R> {
         }
         let crc = crc32c::crc32c(&payload);
         if crc != stored_crc {
-            return refuse(format!(
-                "is damaged: its CRC-32C is {crc:#010x}, but its header says {stored_crc:#010x}"
-            ));
+            return Err(Error::DamagedEvent {
+                offset,
+                event: id.event,
+                found: crc,
+                expected: stored_crc,
+            });
         }
         RawEvent::new(id, payload).map(Some)
     }
@@ -156,7 +163,7 @@ impl<R: Read> Iterator for FrdReader<R> {
             return None;
         }
         let item = self.read_event().transpose();
-        self.finished = !matches!(item, Some(Ok(_)));
+        self.finished = !matches!(item, Some(Ok(_) | Err(Error::DamagedEvent { .. })));
         item
     }
 }

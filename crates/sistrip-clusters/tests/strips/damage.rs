@@ -2,17 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use rand::seq::IndexedRandom;
-use rand::{Rng, SeedableRng};
-use rand_chacha::ChaCha8Rng;
 use sistrip_clusters::DropReason::{self, *};
 use sistrip_clusters::{
     Backend, Clusterizer, Conditions, DropSummary, Dropped, EventId, RawEvent, Settings, Unpacker,
 };
-use test_support::{gpu, on_each_backend};
+use test_support::on_each_backend;
 
-use crate::encoder::{Fed, MODES, Mode, Width, WordOrder};
-use crate::modes::{one_fed_tracker, random_fed};
+use crate::encoder::{Fed, Mode, Width};
+use crate::modes::one_fed_tracker;
 
 on_each_backend!(
     each_fragment_rule_drops_its_fragment,
@@ -271,85 +268,5 @@ fn the_walk_steps_over_damage_and_other_detectors() {
             run(with_bytes(&[change])),
             (vec![(Some(50), None, Unframed)], survivors.clone())
         );
-    }
-}
-
-/// Seeded events of one FED in any form, with a few bytes changed, most of them in the headers.
-fn mutated_events(count: usize) -> impl Iterator<Item = RawEvent> {
-    let mut rng = ChaCha8Rng::seed_from_u64(3);
-    (0..count).map(move |_| {
-        let (fed, _) = random_fed(*MODES.choose(&mut rng).unwrap(), 200, &mut rng);
-        let order = *[WordOrder::Plain, WordOrder::Swapped, WordOrder::Vme]
-            .choose(&mut rng)
-            .unwrap();
-        let mut bytes = Fed {
-            order,
-            full_debug: rng.random(),
-            ..fed
-        }
-        .encode();
-        for _ in 0..rng.random_range(1..5) {
-            let region = [
-                0..16,
-                16..144,
-                0..bytes.len(),
-                0..bytes.len(),
-                bytes.len() - 8..bytes.len(),
-            ];
-            let region = region.choose(&mut rng).unwrap().clone();
-            bytes[rng.random_range(region)] ^= 1 << rng.random_range(0..8);
-        }
-        RawEvent::from_fragments(EventId::default(), [(50, bytes)]).unwrap()
-    })
-}
-
-#[test]
-fn mutated_events_cluster_as_their_surviving_digis_do() {
-    let tracker = one_fed_tracker();
-    let (cabling, settings) = (tracker.cabling(), Settings::default());
-    let mut clusterizer = Clusterizer::new(
-        &tracker.conditions(),
-        Some(&cabling),
-        settings.clone(),
-        Backend::Cpu,
-    )
-    .unwrap();
-    let mut unpacker = Unpacker::new(Some(&cabling), settings, Backend::Cpu).unwrap();
-    let mut reasons = BTreeSet::new();
-    for event in mutated_events(1000) {
-        let (found, digis) = (
-            clusterizer.run_raw(&event).unwrap(),
-            unpacker.run(&event).unwrap(),
-        );
-        assert_eq!(found.dropped, digis.dropped);
-        reasons.extend(found.dropped.iter().map(|drop| drop.reason));
-        if digis.adc.iter().all(|&adc| adc < 256) {
-            assert_eq!(
-                found.clusters.size,
-                clusterizer
-                    .run_digis(digis.digis().unwrap())
-                    .unwrap()
-                    .clusters
-                    .size
-            );
-        }
-    }
-    assert!(reasons.len() >= 10, "only {reasons:?} were reached");
-}
-
-#[test]
-fn cuda_drops_what_the_cpu_drops() {
-    let Some(device) = gpu() else { return };
-    let tracker = one_fed_tracker();
-    let (conditions, cabling) = (tracker.conditions(), tracker.cabling());
-    let mut clusterizers = [Backend::Cpu, Backend::Cuda(device.ordinal())].map(|backend| {
-        Clusterizer::new(&conditions, Some(&cabling), Settings::default(), backend).unwrap()
-    });
-    for (number, event) in mutated_events(300).enumerate() {
-        let [on_cpu, on_gpu] = clusterizers
-            .each_mut()
-            .map(|clusterizer| clusterizer.run_raw(&event).unwrap());
-        assert_eq!(on_gpu.dropped, on_cpu.dropped, "event {number}");
-        assert!(on_gpu.clusters == on_cpu.clusters, "event {number}");
     }
 }

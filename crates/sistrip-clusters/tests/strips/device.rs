@@ -1,8 +1,9 @@
 //! The cluster columns on the device, their host twin, and the clusterizer that fills them.
 
-use gpu_core::Stream;
+use gpu_core::{DeviceBuffer, Stream};
 use sistrip_clusters::cuda::{
     ClusterCounts, DeviceClusters, DeviceEvent, GpuClusterizer, HostClusters, PinnedEvent,
+    ResidentDigis,
 };
 use sistrip_clusters::{
     Backend, Cabling, Clusterizer, Clusters, Conditions, Error, Settings, SimulatedEvent, Simulator,
@@ -50,7 +51,7 @@ fn stream() -> Option<Stream> {
     gpu().map(|device| Stream::new(device).unwrap())
 }
 
-fn download(clusters: &DeviceClusters, stream: &Stream) -> Clusters {
+pub fn download(clusters: &DeviceClusters, stream: &Stream) -> Clusters {
     let mut host = HostClusters::empty();
     clusters.copy_to_host(&mut host, stream).unwrap();
     host.to_clusters().unwrap()
@@ -186,6 +187,30 @@ fn cuda_outputs_of_any_room_get_every_cluster() {
     );
     assert!(download(&exact, &stream) == *expected);
     assert!(exact.padded(&stream).unwrap().to_host(&stream).unwrap() == expected.padded());
+}
+
+#[test]
+fn cuda_clusters_digis_that_are_on_the_device() {
+    let Some(stream) = stream() else { return };
+    let sample = Sample::new();
+    let (mut clusterizer, mut clusters) = (sample.clusterizer(&stream), DeviceClusters::empty());
+    for (event, expected) in &sample.events {
+        let det_id = &DeviceBuffer::from_slice(&event.det_id, &stream).unwrap();
+        let [strip, adc] = &[&event.strip, &event.adc]
+            .map(|column| DeviceBuffer::from_slice(column, &stream).unwrap());
+        let digis = ResidentDigis { det_id, strip, adc };
+        clusterizer
+            .run_resident_digis(digis, &mut clusters)
+            .unwrap();
+        assert!(download(&clusters, &stream) == *expected);
+
+        adc.write(17, &[256], &stream).unwrap();
+        let refusal = clusterizer.run_resident_digis(digis, &mut clusters);
+        assert_eq!(refusal.unwrap_err().row(), Some(17));
+        let adc = &DeviceBuffer::new(3, &stream).unwrap();
+        let refusal = clusterizer.run_resident_digis(ResidentDigis { adc, ..digis }, &mut clusters);
+        assert!(matches!(refusal, Err(Error::ColumnLength { found: 3, .. })));
+    }
 }
 
 #[test]

@@ -2,18 +2,16 @@
 
 use std::io::Cursor;
 
-use rand::{Rng, SeedableRng};
-use rand_chacha::ChaCha8Rng;
 use sistrip_clusters::{Error, EventId, FrdReader, FrdWriter, RawEvent, Result, Simulator};
 
-fn events() -> Vec<RawEvent> {
+pub fn events() -> Vec<RawEvent> {
     let simulator = Simulator::new(5, 1).unwrap();
     (1..4)
         .map(|number| simulator.event(number).unwrap().raw)
         .collect()
 }
 
-fn write(events: &[RawEvent]) -> Vec<u8> {
+pub fn write(events: &[RawEvent]) -> Vec<u8> {
     let mut writer = FrdWriter::new(Cursor::new(Vec::new())).unwrap();
     events.iter().for_each(|event| writer.write(event).unwrap());
     writer.finish().unwrap().into_inner()
@@ -110,19 +108,14 @@ fn errors_name_the_place_and_the_cause() {
 }
 
 #[test]
-fn a_mutated_file_never_gives_a_changed_payload() {
-    let (file, expected) = (write(&events()), contents(&events()));
-    let mut rng = ChaCha8Rng::seed_from_u64(5);
-    for _ in 0..3000 {
-        let mut file = file.clone();
-        let end = if rng.random() { 56 } else { file.len() };
-        file[rng.random_range(0..end)] = rng.random();
-        for event in FrdReader::new(&file[..]).flatten() {
-            assert!(
-                expected
-                    .iter()
-                    .any(|(_, payload)| payload == event.payload())
-            );
-        }
-    }
+fn reading_goes_on_after_a_damaged_event() {
+    let mut file = write(&events());
+    file[100] ^= 1;
+    let mut reader = FrdReader::new(&file[..]);
+    assert!(matches!(
+        reader.next(),
+        Some(Err(Error::DamagedEvent { event: 1, .. }))
+    ));
+    let rest: Vec<_> = reader.map(Result::unwrap).collect();
+    assert_eq!(contents(&rest), contents(&events()[1..]));
 }

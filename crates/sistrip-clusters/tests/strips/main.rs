@@ -6,6 +6,8 @@ mod encoder;
 mod files;
 mod inputs;
 mod modes;
+mod mutations;
+mod packed;
 mod public;
 mod random;
 mod reference;

@@ -4,7 +4,8 @@ use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use sistrip_clusters::{
-    Backend, Cabling, Clusterizer, Conditions, EventId, Settings, Simulator, Unpacker, pack,
+    Backend, Cabling, Clusterizer, Conditions, EventId, FrdReader, Settings, Simulator, Unpacker,
+    pack,
 };
 use test_support::on_each_backend;
 
@@ -16,6 +17,8 @@ on_each_backend!(
     random_events_match_the_reference,
     extreme_occupancies_match_the_reference,
     simulated_events_match_the_reference,
+    packing_then_unpacking_is_the_identity,
+    ties_of_the_cluster_threshold_fall_as_in_the_reference,
     a_worked_example,
 );
 
@@ -194,6 +197,63 @@ fn simulated_events_match_the_reference(backend: Backend) {
             &expected,
             "digis",
         );
+    }
+}
+
+fn packing_then_unpacking_is_the_identity(backend: Backend) {
+    let mut settings = Settings::default();
+    settings.check_crc = true;
+    for seed in 0..40 {
+        let rng = &mut ChaCha8Rng::seed_from_u64(seed);
+        let (mut tracker, digis) = random_event(rng);
+        // Any channels of a few FEDs, the first and the last among them.
+        let mut channels: Vec<(u16, u8)> = [50, 51, 300, 489]
+            .into_iter()
+            .flat_map(|fed_id| (0..96).map(move |fed_ch| (fed_id, fed_ch)))
+            .collect();
+        channels.shuffle(rng);
+        (tracker.fed_id, tracker.fed_ch) = channels[..tracker.fed_id.len()].iter().copied().unzip();
+        let cabling = tracker.cabling();
+        let id = EventId {
+            run: rng.random(),
+            lumi: rng.random(),
+            event: rng.random(),
+        };
+        let file = crate::files::write(&[pack(id, digis.columns(), &cabling).unwrap()]);
+
+        let event = FrdReader::new(&file[..]).next().unwrap().unwrap();
+        let mut unpacker = Unpacker::new(Some(&cabling), settings.clone(), backend).unwrap();
+        let found = unpacker.run(&event).unwrap();
+        assert_eq!((event.id(), found.dropped), (id, Vec::new()), "seed {seed}");
+        assert!(
+            found.det_id == Some(digis.det_id)
+                && found.strip == digis.strip
+                && found.adc == digis.adc,
+            "seed {seed}"
+        );
+    }
+}
+
+/// Each sum of variances has a cluster threshold just under, on and just over its tie.
+fn ties_of_the_cluster_threshold_fall_as_in_the_reference(backend: Backend) {
+    let rng = &mut ChaCha8Rng::seed_from_u64(2);
+    let mut tracker = Tracker::default();
+    tracker.add_module(1, 768, |_| {
+        (f32::from(rng.random_range(1..60u8)) / 10.0, 1.0, false)
+    });
+    tracker.connect(1, 768);
+    for width in [1, 2, 5, 40, 768] {
+        let digis: DigiTable = (0..width).map(|strip| (1, strip, 100)).collect();
+        let noise = tracker.noise[..width.into()]
+            .iter()
+            .map(|noise| noise * noise);
+        let tie = 100.0 * f32::from(width) / noise.sum::<f32>().sqrt();
+        let n_found = [-32, -2, -1, 0, 1, 2, 32].map(|step| {
+            let mut settings = Settings::default();
+            settings.cluster_threshold = f32::from_bits(tie.to_bits().wrapping_add_signed(step));
+            check(&tracker, &digis, &settings, backend)
+        });
+        assert_eq!((n_found[0], n_found[6]), (1, 0), "width {width}");
     }
 }
 
