@@ -90,6 +90,12 @@ pub enum Error {
         /// Each of these layers is connected to the next, and the last to the first.
         layers: Vec<u32>,
     },
+    /// The events hold no step from which to learn a connection.
+    #[error(
+        "there is no step to learn from: no particle that passes the cuts has hits on two layers; \
+         is the truth that of these hits, with momenta in GeV?"
+    )]
+    NothingToLearn,
     /// The factory does not serve this job code.
     #[error("job code {code} is not served: provided_algorithms lists those that are")]
     UnknownJob {

@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+pub mod acts;
 mod buffer;
 mod connections;
 mod context;
@@ -7,10 +8,12 @@ mod cpu;
 mod cuda;
 mod detector;
 mod error;
+mod extents;
 mod factory;
 mod geometry;
 mod hits;
 mod job;
+mod learn;
 mod score;
 mod seeder;
 mod seeds;
@@ -19,6 +22,7 @@ mod settings;
 pub mod simulate;
 mod timeline;
 pub mod trackml;
+mod truth;
 mod work;
 
 mod kernels {
@@ -32,10 +36,12 @@ pub use error::{Error, InputTable, Result};
 pub use factory::{Created, JobCode, WorkFactory};
 pub use gpu_core::Backend;
 pub use hits::Hits;
-pub use score::{Particles, Score, Truth, score};
+pub use learn::{Coverage, LearnSettings, Learned, Survey};
+pub use score::{Score, Target, score, score_targets};
 pub use seeder::TripletSeeder;
 pub use seeds::{SeedCounters, Seeds};
 pub use selection::Selection;
 pub use settings::{GbtsSettings, TripletSettings};
 pub use timeline::{Stamp, StampKind, Timeline};
+pub use truth::{Particles, Truth};
 pub use work::{Work, WorkCounters};

@@ -1,74 +1,27 @@
 //! Efficiency, fakes and duplicates of a list of seeds.
 
-use std::collections::{HashMap, HashSet};
+use std::cmp::Reverse;
+use std::collections::HashSet;
 use std::ops::AddAssign;
 
 use crate::error::{InputTable, Result};
 use crate::hits::Hits;
+use crate::truth::{Owners, Particle, Particles, Truth};
 
-/// Which particle made each hit, in any order.
-#[derive(Clone, Copy, Debug)]
+/// A particle that seeding should find, as [`Score`] defines it.
+#[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
-pub struct Truth<'a> {
-    /// Distinct hit ids.
-    pub hit_id: &'a [u64],
-    /// The particle of each; 0 for noise.
-    pub particle_id: &'a [u64],
-}
-
-impl<'a> Truth<'a> {
-    /// The truth of these two columns.
-    pub fn new(hit_id: &'a [u64], particle_id: &'a [u64]) -> Self {
-        Self {
-            hit_id,
-            particle_id,
-        }
-    }
-}
-
-/// The simulated particles of an event, in any order.
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub struct Particles<'a> {
-    /// Distinct ids.
-    pub id: &'a [u64],
-    /// The columns `vx`, `vy` and `vz`: where each was made, in mm.
-    pub vertex: [&'a [f32]; 3],
-    /// The columns `px`, `py` and `pz`: its momentum there, in GeV.
-    pub momentum: [&'a [f32]; 3],
-}
-
-impl<'a> Particles<'a> {
-    /// The particles of these columns.
-    pub fn new(id: &'a [u64], vertex: [&'a [f32]; 3], momentum: [&'a [f32]; 3]) -> Self {
-        Self {
-            id,
-            vertex,
-            momentum,
-        }
-    }
-
-    fn check(&self) -> Result<()> {
-        let columns = self.vertex.into_iter().chain(self.momentum);
-        for (name, column) in ["vx", "vy", "vz", "px", "py", "pz"]
-            .into_iter()
-            .zip(columns)
-        {
-            InputTable::Particles.check_lengths(self.id.len(), &[(name, column.len())])?;
-            if let Some(row) = column.iter().position(|value| !value.is_finite()) {
-                let problem = format!("particle {} has {name} = {}", self.id[row], column[row]);
-                return Err(InputTable::Particles.error(row, problem));
-            }
-        }
-        InputTable::Particles.index("particle", self.id).map(drop)
-    }
-
-    fn is_hard_and_prompt(&self, row: usize) -> bool {
-        let [vx, vy, vz] = self.vertex.map(|column| f64::from(column[row]));
-        let [px, py, pz] = self.momentum.map(|column| f64::from(column[row]));
-        let pt = (px * px + py * py).sqrt();
-        pt >= 1.0 && libm::asinh(pz / pt).abs() < 4.0 && vx * vx + vy * vy < 4.0 && vz.abs() < 150.0
-    }
+pub struct Target {
+    /// Its id.
+    pub particle_id: u64,
+    /// Its transverse momentum at the vertex, in GeV.
+    pub pt: f32,
+    /// Its pseudorapidity there.
+    pub eta: f32,
+    /// Whether it has hits on at least 4 layers.
+    pub is_long: bool,
+    /// Whether some seed matches it.
+    pub is_matched: bool,
 }
 
 /// The counts behind the figures of merit. Add the scores of several events with `+=`.
@@ -150,80 +103,89 @@ pub fn score(
     truth: &Truth,
     particles: &Particles,
 ) -> Result<Score> {
+    Ok(score_targets(seeds, hits, truth, particles)?.0)
+}
+
+/// As [`score`], and also each target, in the order of `particles`.
+///
+/// # Errors
+/// Those of [`score`].
+pub fn score_targets(
+    seeds: impl IntoIterator<Item = impl AsRef<[u64]>>,
+    hits: &Hits,
+    truth: &Truth,
+    particles: &Particles,
+) -> Result<(Score, Vec<Target>)> {
     let _span = tracing::info_span!("itk.score").entered();
     InputTable::Hits.check_lengths(hits.id.len(), &[("layer", hits.layer.len())])?;
-    InputTable::Truth.check_lengths(
-        truth.hit_id.len(),
-        &[("particle_id", truth.particle_id.len())],
-    )?;
-    particles.check()?;
-    let hit_rows = hits.index()?;
-    let truth_rows = InputTable::Truth.index("hit", truth.hit_id)?;
-
-    let mut score = Score::default();
-    let owner_of = |hit| truth_rows.get(hit).map(|&row| truth.particle_id[row]);
-    score.hits_without_truth = hits.id.iter().filter(|hit| owner_of(hit).is_none()).count() as u64;
-    let owners: Vec<u64> = hits
-        .id
-        .iter()
-        .map(|hit| owner_of(hit).unwrap_or(0))
-        .collect();
+    let particles = particles.checked()?;
+    let owners = Owners::new(hits, truth)?;
+    let mut score = Score {
+        hits_without_truth: owners.hits_without_truth,
+        ..Score::default()
+    };
 
     let mut matched = HashSet::new();
     for (row, seed) in seeds.into_iter().enumerate() {
         score.seeds += 1;
-        match matching_particle(seed.as_ref(), &hit_rows, &owners) {
+        match matching_particle(seed.as_ref(), &owners) {
             Ok(Some(particle)) => score.duplicate_seeds += u64::from(!matched.insert(particle)),
             Ok(None) => score.fake_seeds += 1,
             Err(problem) => return Err(InputTable::Seeds.error(row, problem)),
         }
     }
 
-    let mut crossings: Vec<(u64, u32)> = owners
-        .iter()
-        .copied()
-        .zip(hits.layer.iter().copied())
-        .collect();
-    crossings.sort_unstable();
-    crossings.dedup();
-    for (row, &id) in particles.id.iter().enumerate() {
-        let first = crossings.partition_point(|crossing| crossing.0 < id);
-        let layers = crossings[first..]
-            .iter()
-            .take_while(|crossing| crossing.0 == id)
-            .count();
-        if id != 0 && layers >= 3 && particles.is_hard_and_prompt(row) {
-            let (is_long, is_matched) = (layers >= 4, matched.contains(&id));
+    let mut targets = Vec::new();
+    for particle in particles.filter(is_hard_and_prompt) {
+        let layers: HashSet<_> = owners
+            .hits_of(particle.id)
+            .map(|row| hits.layer[row])
+            .collect();
+        if layers.len() >= 3 {
+            let (is_long, is_matched) = (layers.len() >= 4, matched.contains(&particle.id));
             score.targets += 1;
             score.matched_targets += u64::from(is_matched);
             score.long_targets += u64::from(is_long);
             score.matched_long_targets += u64::from(is_long && is_matched);
+            targets.push(Target {
+                particle_id: particle.id,
+                pt: particle.pt as f32,
+                eta: particle.eta as f32,
+                is_long,
+                is_matched,
+            });
         }
     }
-    Ok(score)
+    Ok((score, targets))
 }
 
-/// The particle that `seed` matches, or what is wrong with the seed.
-fn matching_particle(
-    seed: &[u64],
-    hit_rows: &HashMap<u64, usize>,
-    owners: &[u64],
-) -> std::result::Result<Option<u64>, String> {
-    let owned = seed.iter().map(|&hit| match hit_rows.get(&hit) {
-        Some(&row) => Ok((owners[row], hit)),
-        None => Err(format!(
-            "the seed names hit {hit}, which is not among the hits"
-        )),
-    });
-    let mut owned = owned.collect::<std::result::Result<Vec<_>, _>>()?;
-    owned.sort_unstable();
-    if let Some(pair) = owned.windows(2).find(|pair| pair[0] == pair[1]) {
-        return Err(format!("the seed names hit {} twice", pair[0].1));
+fn is_hard_and_prompt(particle: &Particle) -> bool {
+    particle.pt >= 1.0
+        && particle.eta.abs() < 4.0
+        && particle.vertex_radius() < 2.0
+        && particle.vertex[2].abs() < 150.0
+}
+
+/// The particle that `seed` matches, or what is wrong with the seed. Of several, which takes shared
+/// hits, it is the one with most hits, and then the lowest id.
+fn matching_particle(seed: &[u64], owners: &Owners) -> std::result::Result<Option<u64>, String> {
+    let mut hits = seed.to_vec();
+    hits.sort_unstable();
+    if let Some([hit, _]) = hits.array_windows().find(|[a, b]| a == b) {
+        return Err(format!("the seed names hit {hit} twice"));
     }
-    let mut shares = owned
-        .chunk_by(|a, b| a.0 == b.0)
-        .map(|hits| (hits[0].0, hits.len()));
-    let majority =
-        shares.find(|&(particle, hits)| particle != 0 && hits >= 3 && 4 * hits >= 3 * seed.len());
-    Ok(majority.map(|(particle, _)| particle))
+    let mut particles = Vec::new();
+    for hit in seed {
+        let Some(&row) = owners.hit_rows.get(hit) else {
+            return Err(format!(
+                "the seed names hit {hit}, which is not among the hits"
+            ));
+        };
+        particles.extend(owners.of_hit(row));
+    }
+    particles.sort_unstable();
+    let shares = particles.chunk_by(u64::eq);
+    let largest = shares.min_by_key(|share| Reverse(share.len()));
+    let majority = largest.filter(|share| share.len() >= 3 && 4 * share.len() >= 3 * seed.len());
+    Ok(majority.map(|share| share[0]))
 }

@@ -3,6 +3,7 @@
 //! The detector is the work of the challenge's organisers: Amrouche et al., arXiv:1904.06778 and
 //! arXiv:2105.01160. The layer positions here are derived from its table of modules.
 
+use crate::connections::ConnectionTable;
 use crate::detector::{DetectorModel, Layer, LayerKind};
 use crate::error::{InputTable, Result, require};
 use crate::hits::Hits;
@@ -93,6 +94,12 @@ pub fn detector() -> DetectorModel {
         .chain(barrels(17, &[820.07, 1020.07], 1084.0))
         .chain(discs(17, &long_strip_z, 750.0, 1022.54));
     DetectorModel::from_valid(layers.collect())
+}
+
+/// The connections of the pixel layers, as `hepaccel itk learn` wrote them for event 21000.
+pub fn connections() -> ConnectionTable {
+    let text = include_str!("../presets/trackml-connections.txt");
+    ConnectionTable::parse(text).expect("the preset is sound")
 }
 
 /// The ids of a volume's layers, which are even.

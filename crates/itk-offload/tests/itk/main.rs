@@ -1,11 +1,14 @@
 //! The tests of itk-offload.
 
+mod acts;
 mod factory;
 mod input;
+mod learning;
 mod public_event;
 mod reference;
 mod scoring;
 mod seeding;
+mod simulation;
 mod trackml;
 
 use itk_offload::simulate::{self, Config, Event};

@@ -1,17 +1,24 @@
-//! Simulated events: helical tracks and noise in a five-layer pixel detector like ATLAS's ITk.
+//! Simulated events: helical tracks with multiple scattering, jets and noise, in a five-layer pixel
+//! detector like ATLAS's ITk.
+
+mod track;
 
 use std::f64::consts::PI;
+use std::sync::OnceLock;
 
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use rand_distr::StandardNormal;
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use crate::connections::ConnectionTable;
 use crate::detector::{DetectorModel, Layer, LayerKind};
 use crate::error::{Result, require};
 use crate::hits::Hits;
-use crate::score::{Particles, Truth};
-use crate::settings::PT_PER_DIAMETER_AND_TESLA;
+use crate::learn::{LearnSettings, Survey};
+use crate::truth::{Particles, Truth};
+use track::{Route, Track};
 
 /// The sensors' thickness, pitch and resolution, and the r.m.s. size of the beam spot, in mm.
 const THICKNESS: f64 = 0.15;
@@ -21,14 +28,24 @@ const BEAM_WIDTH: f64 = 0.012;
 const BEAM_LENGTH: f64 = 45.0;
 /// Particle ids start beyond the integers that a double holds, as TrackML's do.
 const FIRST_PARTICLE_ID: u64 = (1 << 53) + 1;
+const MOST_TRACKS: usize = 1_000_000;
+/// The mean number of hits that a track of the default spectrum leaves, and its share of noise.
+const HITS_PER_TRACK: f64 = 8.44;
 
 /// What to simulate.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Config {
-    /// The number of charged particles, up to a million. Each leaves about seven hits.
+    /// The number of charged particles outside jets. Each leaves about eight hits. With those in
+    /// jets there may be a million.
     pub tracks: usize,
+    /// The number of jets. Their axes are spread as the other tracks are.
+    pub jets: usize,
+    /// The number of particles in each jet. They share a vertex.
+    pub jet_tracks: usize,
+    /// The greatest ΔR between a jet's axis and its particles, up to 1.
+    pub jet_radius: f32,
     /// The number of hits that belong to no particle, up to a million.
     pub noise_hits: usize,
     /// The least and greatest pT, in GeV. The spectrum is flat in 1/pT.
@@ -39,25 +56,82 @@ pub struct Config {
     pub phi_range: [f32; 2],
     /// The field along +z, in tesla.
     pub b_field: f32,
+    /// Each layer's thickness in radiation lengths, up to 0.2. With 0, tracks are exact helices.
+    pub material: f32,
+    /// The chance that a track leaves a hit where it crosses a layer.
+    pub hit_efficiency: f32,
 }
 
 impl Default for Config {
     fn default() -> Self {
         Self {
             tracks: 2000,
+            jets: 0,
+            jet_tracks: 50,
+            jet_radius: 0.05,
             noise_hits: 1000,
             pt_range: [0.4, 20.0],
             eta_range: [-4.0, 4.0],
             phi_range: [-std::f32::consts::PI, std::f32::consts::PI],
             b_field: 2.0,
+            material: 0.01,
+            hit_efficiency: 1.0,
         }
     }
 }
 
 impl Config {
+    /// One central particle of 10 GeV, and nothing else.
+    pub fn muon() -> Self {
+        Self {
+            tracks: 1,
+            noise_hits: 0,
+            pt_range: [10.0; 2],
+            eta_range: [-0.8, 0.8],
+            ..Self::default()
+        }
+    }
+
+    /// One central jet of `tracks` particles above 2 GeV within ΔR 0.05, and nothing else.
+    pub fn jet(tracks: usize) -> Self {
+        Self {
+            tracks: 0,
+            jets: 1,
+            jet_tracks: tracks,
+            pt_range: [2.0, 200.0],
+            ..Self::muon()
+        }
+    }
+
+    /// The default mixture of tracks and noise, scaled to about `hits` hits. ITk expects 200,000.
+    pub fn with_hits(hits: usize) -> Self {
+        let tracks = (hits as f64 / HITS_PER_TRACK).round() as usize;
+        Self {
+            tracks,
+            noise_hits: tracks / 2,
+            ..Self::default()
+        }
+    }
+
     fn check(&self) -> Result<()> {
-        for (name, count) in [("tracks", self.tracks), ("noise_hits", self.noise_hits)] {
-            require(count <= 1_000_000, name, count, "at most 1000000")?;
+        let in_jets = self.jets.saturating_mul(self.jet_tracks);
+        for (name, count) in [
+            ("tracks", self.tracks),
+            ("noise_hits", self.noise_hits),
+            ("jets", self.jets),
+            (
+                "tracks + jets × jet_tracks",
+                self.tracks.saturating_add(in_jets),
+            ),
+        ] {
+            require(count <= MOST_TRACKS, name, count, "at most 1000000")?;
+        }
+        for (name, value, most, expected) in [
+            ("jet_radius", self.jet_radius, 1.0, "from 0 to 1"),
+            ("material", self.material, 0.2, "from 0 to 0.2"),
+            ("hit_efficiency", self.hit_efficiency, 1.0, "from 0 to 1"),
+        ] {
+            require((0.0..=most).contains(&value), name, value, expected)?;
         }
         for (name, range, least, most, expected) in [
             (
@@ -144,15 +218,15 @@ impl Event {
         Particles::new(&self.particle_id, vertex, momentum)
     }
 
-    fn push_particle(&mut self, helix: &Helix) {
-        let Helix { pt, phi, tau, .. } = *helix;
+    fn push_particle(&mut self, id: u64, track: &Track) {
+        let Track { pt, phi, tau, .. } = *track;
         let momentum = [pt * libm::cos(phi), pt * libm::sin(phi), pt * tau];
         let columns = self.vertex.iter_mut().chain(&mut self.momentum);
-        for (column, value) in columns.zip(helix.vertex.into_iter().chain(momentum)) {
+        for (column, value) in columns.zip(track.place.into_iter().chain(momentum)) {
             column.push(value as f32);
         }
-        self.particle_id.push(helix.id);
-        self.charge.push(helix.charge);
+        self.particle_id.push(id);
+        self.charge.push(track.charge);
     }
 
     /// Adds the hit of a track of slope `tau` at (r, φ, z), smeared within the layer.
@@ -235,23 +309,36 @@ pub fn detector() -> DetectorModel {
 pub fn event(config: &Config, seed: u64) -> Result<Event> {
     config.check()?;
     let rng = &mut ChaCha8Rng::seed_from_u64(seed);
-    let helices: Vec<_> = (FIRST_PARTICLE_ID..)
-        .take(config.tracks)
-        .map(|id| Helix::draw(id, config, rng))
-        .collect();
+    let tracks = draw_tracks(config, rng);
     let model = detector();
+    let route = Route::new(&model);
+    let follow = |(number, track): (usize, &Track)| {
+        let mut rng = ChaCha8Rng::seed_from_u64(seed);
+        rng.set_stream(1 + number as u64);
+        let mut crossings = track.follow(&route, config.b_field, config.material, &mut rng);
+        crossings.retain(|_| rng.random_bool(config.hit_efficiency.into()));
+        crossings
+    };
+    let crossings: Vec<_> = tracks.par_iter().enumerate().map(follow).collect();
+
+    let mut event = Event::default();
+    let mut arrivals = vec![Vec::new(); model.layers().len()];
+    for ((id, track), crossings) in (FIRST_PARTICLE_ID..).zip(&tracks).zip(&crossings) {
+        event.push_particle(id, track);
+        for (layer, track) in crossings {
+            let position = model.position(layer.id).expect("the route is the model's");
+            arrivals[position].push((id, track));
+        }
+    }
     let mut noise_hits = vec![0; model.layers().len()];
     for _ in 0..config.noise_hits {
         noise_hits[rng.random_range(0..model.layers().len())] += 1;
     }
-
-    let mut event = Event::default();
-    helices.iter().for_each(|helix| event.push_particle(helix));
-    for (layer, noise_hits) in model.layers().iter().zip(noise_hits) {
-        for helix in &helices {
-            if let Some(place) = helix.crossing(layer) {
-                event.push_hit(layer, place, helix.tau, helix.id, rng);
-            }
+    for ((layer, arrivals), noise_hits) in model.layers().iter().zip(arrivals).zip(noise_hits) {
+        for (id, track) in arrivals {
+            let [x, y, z] = track.place;
+            let place = [libm::hypot(x, y), libm::atan2(y, x), z];
+            event.push_hit(layer, place, track.tau, id, rng);
         }
         for _ in 0..noise_hits {
             let (along, across) = (
@@ -269,64 +356,53 @@ pub fn event(config: &Config, seed: u64) -> Result<Event> {
     Ok(event)
 }
 
+/// The particles at their vertices: first those outside jets, then each jet's.
+fn draw_tracks(config: &Config, rng: &mut ChaCha8Rng) -> Vec<Track> {
+    let draw_source = |rng: &mut ChaCha8Rng| {
+        let vertex = [BEAM_WIDTH, BEAM_WIDTH, BEAM_LENGTH].map(|size| size * gaussian(rng));
+        let direction = [config.eta_range, config.phi_range].map(|range| uniform(range, rng));
+        (vertex, direction)
+    };
+    let mut tracks = Vec::new();
+    for _ in 0..config.tracks {
+        let (vertex, direction) = draw_source(rng);
+        tracks.push(Track::draw(vertex, direction, config.pt_range, rng));
+    }
+    for _ in 0..config.jets {
+        let (vertex, [eta, phi]) = draw_source(rng);
+        for _ in 0..config.jet_tracks {
+            let distance = f64::from(config.jet_radius) * rng.random::<f64>().sqrt();
+            let (sin, cos) = libm::sincos(rng.random_range(-PI..PI));
+            let direction = [eta + distance * cos, phi + distance * sin];
+            tracks.push(Track::draw(vertex, direction, config.pt_range, rng));
+        }
+    }
+    tracks
+}
+
+/// A connection table for [`detector`], learned from 20,000 simulated tracks above 0.9 GeV.
+pub fn connections() -> ConnectionTable {
+    let learn = || {
+        let config = Config {
+            tracks: 20_000,
+            noise_hits: 0,
+            pt_range: [0.9, 20.0],
+            ..Config::default()
+        };
+        let (event, settings) = (event(&config, u64::MAX)?, LearnSettings::default());
+        Survey::of(&event.hits(), &event.truth(), &event.particles(), &settings)?.learn(&settings)
+    };
+    static LEARNED: OnceLock<ConnectionTable> = OnceLock::new();
+    // Learning runs on rayon's threads, which must not wait here for one another.
+    let known = LEARNED.get().cloned();
+    let table = known.unwrap_or_else(|| learn().expect("the settings are sound").connections);
+    LEARNED.get_or_init(|| table).clone()
+}
+
 fn gaussian(rng: &mut ChaCha8Rng) -> f64 {
     rng.sample(StandardNormal)
 }
 
 fn uniform([low, high]: [f32; 2], rng: &mut ChaCha8Rng) -> f64 {
     rng.random_range(f64::from(low)..=f64::from(high))
-}
-
-struct Helix {
-    id: u64,
-    charge: i32,
-    vertex: [f64; 3],
-    pt: f64,
-    phi: f64,
-    tau: f64,
-    /// 1/radius, positive when it turns anticlockwise.
-    curvature: f64,
-}
-
-impl Helix {
-    fn draw(id: u64, config: &Config, rng: &mut ChaCha8Rng) -> Self {
-        let pt = 1.0 / uniform([1.0 / config.pt_range[1], 1.0 / config.pt_range[0]], rng);
-        let charge = if rng.random() { 1 } else { -1 };
-        let diameter = pt / f64::from(PT_PER_DIAMETER_AND_TESLA * config.b_field);
-        Self {
-            id,
-            charge,
-            vertex: [BEAM_WIDTH, BEAM_WIDTH, BEAM_LENGTH].map(|size| size * gaussian(rng)),
-            pt,
-            phi: uniform(config.phi_range, rng),
-            tau: libm::sinh(uniform(config.eta_range, rng)),
-            curvature: -2.0 * f64::from(charge) / diameter,
-        }
-    }
-
-    /// The (r, φ, z) where it crosses `layer` on its first half turn.
-    fn crossing(&self, layer: &Layer) -> Option<[f64; 3]> {
-        let is_barrel = layer.kind == LayerKind::Barrel;
-        let reference = f64::from(layer.reference);
-        let arc = if is_barrel {
-            2.0 * libm::asin(0.5 * reference * self.curvature) / self.curvature
-        } else {
-            (reference - self.vertex[2]) / self.tau
-        };
-        let half_angle = 0.5 * arc * self.curvature;
-        // A track too soft to reach a barrel has an arc of NaN, which fails here too.
-        if !(arc > 0.0 && half_angle.abs() <= 0.5 * PI) {
-            return None;
-        }
-        let chord = 2.0 * libm::sin(half_angle) / self.curvature;
-        let z = self.vertex[2] + arc * self.tau;
-        let along = if is_barrel { z } else { chord };
-        (f64::from(layer.min)..=f64::from(layer.max))
-            .contains(&along)
-            .then(|| {
-                let x = self.vertex[0] + chord * libm::cos(self.phi + half_angle);
-                let y = self.vertex[1] + chord * libm::sin(self.phi + half_angle);
-                [libm::hypot(x, y), libm::atan2(y, x), z]
-            })
-    }
 }
