@@ -1,5 +1,7 @@
 use std::collections::BTreeMap;
 
+use crate::{Column, Kind, table};
+
 /// The properties of each type of silicon photomultiplier. Prints as a conditions file.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct SipmCharacteristics {
@@ -12,6 +14,12 @@ impl SipmCharacteristics {
     pub fn saturation(&self, sipm_type: i32) -> Option<[f32; 3]> {
         let &[_, _, c0, c1, c2, ..] = self.rows.get(&sipm_type)?;
         Some([c0, c1, c2].map(f32::from_bits))
+    }
+
+    /// The values as named columns, in order of type.
+    pub fn columns(&self) -> Vec<(String, Column)> {
+        let rows: Vec<_> = self.rows().map(|row| &row[..]).collect();
+        table::columns(Kind::SipmCharacteristics, &rows)
     }
 
     /// Returns whether the row replaced one of the same type.

@@ -4,6 +4,7 @@ use std::fmt;
 
 use gpu_core::{Backend, DeviceBuffer, EsProduct, Stream};
 
+use crate::kind::Domain;
 use crate::{ChannelId, Era, Error, Kind, Result, Unit};
 
 const MASK_BITS: usize = u32::BITS as usize;
@@ -165,19 +166,11 @@ impl Table {
     /// The values as named columns, in the order of [`channels`](Self::channels). A kind with one
     /// value calls it `value`; gains and pedestals have `value0` to `value3`.
     pub fn columns(&self) -> Vec<(String, Column)> {
-        let fields = self.kind.fields().into_iter().enumerate();
-        fields
-            .map(|(j, (name, domain))| {
-                let words = self.channels().map(|(index, _)| self.words(index)[j]);
-                let column = match domain.integer(0) {
-                    Some(_) => {
-                        Column::Integer(words.filter_map(|word| domain.integer(word)).collect())
-                    }
-                    None => Column::Float(words.map(f32::from_bits).collect()),
-                };
-                (name, column)
-            })
-            .collect()
+        let rows: Vec<_> = self
+            .channels()
+            .map(|(index, _)| self.words(index))
+            .collect();
+        columns(self.kind, &rows)
     }
 
     /// The table on the stream's device. The first call for a device uploads it; work submitted to
@@ -219,6 +212,19 @@ impl Table {
             ..*self
         })
     }
+}
+
+/// Rows of stored words as named columns.
+pub(crate) fn columns(kind: Kind, rows: &[&[u32]]) -> Vec<(String, Column)> {
+    let column = |(j, (name, domain)): (usize, (String, Domain))| {
+        let words = rows.iter().map(|row| row[j]);
+        let column = match domain.integer(0) {
+            Some(_) => Column::Integer(words.filter_map(|word| domain.integer(word)).collect()),
+            None => Column::Float(words.map(f32::from_bits).collect()),
+        };
+        (name, column)
+    };
+    kind.fields().into_iter().enumerate().map(column).collect()
 }
 
 impl PartialEq for Table {

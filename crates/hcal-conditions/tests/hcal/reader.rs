@@ -286,6 +286,10 @@ fn sipm_characteristics_are_by_type() {
         [None, Some([1.0, 2e-6, 3e-10])]
     );
     assert_eq!(warnings(&report), [(WarningKind::Duplicate, 3, 1)]);
+    assert_eq!(
+        types.columns()[3],
+        ("c1".to_owned(), Column::Float(vec![2e-6]))
+    );
     assert_refused(
         SipmCharacteristics::read("4 100 1 0 0 0 0"),
         &["line 1: ", "has 7 fields"],
