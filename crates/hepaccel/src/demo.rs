@@ -6,10 +6,9 @@ use gpu_core::Backend;
 use hep_tables::{Values, Writer};
 
 use crate::columns::table;
-use crate::run::read_bytes;
+use crate::frame::{Devices, read_bytes};
 use crate::{
-    Component, Error, Job, Options, Report, Result, Simulation, hcal, hgcal, itk, options, splines,
-    strips,
+    Component, Error, Job, Options, Report, Result, Simulation, hcal, hgcal, itk, splines, strips,
 };
 
 /// One job of the demonstration.
@@ -168,10 +167,17 @@ fn each_example<T>(
 /// # Errors
 /// If the folder cannot be written to, or the GPU asked for cannot be used.
 pub fn demo(folder: impl AsRef<Path>, backend: Backend) -> Result<Vec<Step>> {
-    options::choose(backend)?;
-    let steps = each_example(folder.as_ref(), 1, |example, folder| {
+    // The inputs are small, but the GPU is what the user came to see.
+    let devices = Devices::all(backend)?;
+    let backend = devices.backends[0];
+    let mut steps = each_example(folder.as_ref(), 1, |example, folder| {
         example.run(folder, backend, true)
     })?;
+    if backend == Backend::Cpu {
+        steps
+            .iter_mut()
+            .for_each(|step| step.report.device.clone_from(&devices.description));
+    }
     let reports = || steps.iter().map(|step| &step.report);
     let mut summary = Writer::create(Some(&folder.as_ref().join("summary.csv")))?;
     summary.write(&table! {
@@ -192,11 +198,11 @@ pub fn demo(folder: impl AsRef<Path>, backend: Backend) -> Result<Vec<Step>> {
 /// If the temporary folder cannot be written to, or `backend` is not `Cpu` and no GPU can be used.
 pub fn validate(backend: Backend, seed: u64) -> Result<Vec<Comparison>> {
     let backend = if backend == Backend::Auto {
-        Backend::Cuda(0)
+        Backend::Gpus
     } else {
         backend
     };
-    options::choose(backend)?;
+    Devices::all(backend)?;
     let folder =
         tempfile::tempdir().map_err(|cause| Error::output(&std::env::temp_dir(), cause))?;
     let one_thread = rayon::ThreadPoolBuilder::new()

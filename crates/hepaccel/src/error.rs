@@ -32,6 +32,9 @@ pub enum Error {
     /// The GPU that was asked for cannot be used.
     #[error(transparent)]
     Gpu(#[from] gpu_core::Error),
+    /// The caller's [`Monitor`](crate::Monitor) stopped the job.
+    #[error("the job was interrupted")]
+    Interrupted,
     /// An output cannot be made.
     #[error("cannot write {}: {cause}", path.display())]
     #[non_exhaustive]

@@ -8,20 +8,19 @@ pub use hgcal_layerclusters::Settings;
 use hgcal_layerclusters::{Clusterer, Clusters, Hits, Labels};
 
 use crate::columns::{Table, table};
-use crate::flow::Sink;
+use crate::frame::{Run, Sink, execute};
 use crate::plot::{Marks, Plot};
-use crate::run::{Run, execute};
 use crate::{Error, Job, Options, Report, Result};
 
 /// Hits that have all of these are scintillator tiles.
 const SCINTILLATOR: [&str; 4] = ["eta", "phi", "ieta", "iphi"];
 
 /// Clusters each layer's hits with CLUE, and measures the clusters.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize)]
 #[non_exhaustive]
 pub struct Cluster {
-    /// A table of `x,y,layer,energy`, and optionally `detid,z,sigma_noise`.
-    pub hits: PathBuf,
+    /// Tables of `x,y,layer,energy`, and optionally `detid,z,sigma_noise`.
+    pub hits: Vec<PathBuf>,
     /// Where to write each hit's `rho,cluster,is_seed`.
     pub labels: Option<PathBuf>,
     /// Skips CLUE, and measures the clusters that the hits' own `cluster` column gives. An
@@ -38,11 +37,9 @@ impl Job for Cluster {
                 "--measure-only finds no labels for --labels to write",
             ));
         }
-        execute(options, |run| {
-            let mut clusterer =
-                Clusterer::new(self.settings.clone(), run.backend).map_err(Error::settings)?;
-            let events = run.open_events(&self.hits, &self.schema())?;
-            check_kind(&events.no_rows(), run)?;
+        execute("hgcal cluster", self, options, |run| {
+            let (columns, events) = run.open_events(&self.hits, &self.schema())?;
+            check_kind(&columns, run)?;
             let mut sinks = vec![run.sink(self.cluster_columns(Clusters::default()))];
             sinks.extend(self.labels.as_deref().map(|path| Sink {
                 path: Some(path),
@@ -50,15 +47,30 @@ impl Job for Cluster {
                 follows_input: true,
             }));
             let (mut display, mut n_hits, mut n_noise) = (None, 0, 0);
-            run.each_event(events.into(), sinks, |run, id, rows| {
-                self.process(&mut clusterer, id, &rows, |hits, cluster| {
-                    n_hits += cluster.len();
-                    n_noise += cluster.iter().filter(|&&label| label < 0).count();
-                    if run.wants_plot() && display.is_none() {
-                        display = Some(plot(hits, cluster));
-                    }
-                })
-            })?;
+            let wants_plot = run.wants_plot();
+            run.stream(
+                events,
+                sinks,
+                |backend| Clusterer::new(self.settings.clone(), backend).map_err(Error::settings),
+                |clusterer, origin, rows| {
+                    let mut tally = (None, 0, 0);
+                    let tables = self.process(clusterer, origin.id, &rows, |hits, cluster| {
+                        let n_noise = cluster.iter().filter(|&&label| label < 0).count();
+                        let is_drawn = wants_plot && origin.is_first;
+                        tally = (
+                            is_drawn.then(|| plot(hits, cluster)),
+                            cluster.len(),
+                            n_noise,
+                        );
+                    })?;
+                    Ok((tables, tally))
+                },
+                |_, _, (plot, hits, noise)| {
+                    display = display.take().or(plot);
+                    (n_hits, n_noise) = (n_hits + hits, n_noise + noise);
+                    Ok(())
+                },
+            )?;
             run.report.notes.push(format!(
                 "{n_hits} hits, of which {n_noise} are in no cluster"
             ));
@@ -71,7 +83,7 @@ impl Cluster {
     /// The job with CMSSW's settings for silicon.
     pub fn new(hits: impl Into<PathBuf>) -> Self {
         Self {
-            hits: hits.into(),
+            hits: vec![hits.into()],
             labels: None,
             measure_only: false,
             settings: Settings::default(),

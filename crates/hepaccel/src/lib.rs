@@ -1,24 +1,25 @@
 #![doc = include_str!("../README.md")]
 
 mod columns;
-mod companion;
 mod demo;
 mod error;
-mod flow;
+mod frame;
 pub mod hcal;
 pub mod hgcal;
 pub mod itk;
 mod options;
 mod plot;
-mod run;
+mod progress;
 mod simulate;
 pub mod splines;
 pub mod strips;
 
 pub use demo::{Comparison, Step, demo, validate};
 pub use error::{Error, Result};
+pub use frame::granted_cores;
 pub use gpu_core::Backend;
 pub use options::{Options, Report};
+pub use progress::{Monitor, Progress};
 pub use simulate::{Component, Simulation};
 
 /// A component's work, from files to files.

@@ -3,9 +3,11 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use gpu_core::{Backend, Device};
+use gpu_core::Backend;
 
-use crate::Result;
+use crate::{Error, Monitor, Result};
+
+const MOST_STREAMS: usize = 256;
 
 /// The options that all jobs share.
 #[derive(Clone, Debug, Default)]
@@ -19,6 +21,28 @@ pub struct Options {
     pub output: Option<PathBuf>,
     /// A `.png` or `.svg` file for a picture of the result.
     pub plot: Option<PathBuf>,
+    /// How many events to pass over, counted through all the input files.
+    pub skip: u64,
+    /// How many events to take at most, after those.
+    pub max_events: Option<u64>,
+    /// How many events are worked on at once, from 1 to 256. By default one for each of rayon's
+    /// threads, up to 16. A job that is started on one of those threads takes one at a time.
+    pub streams: Option<usize>,
+    /// Leaves out the record of the version, the settings and the inputs' checksums.
+    pub no_provenance: bool,
+    /// Who is told of the progress.
+    pub monitor: Option<Monitor>,
+}
+
+impl Options {
+    pub(crate) fn check(&self) -> Result<()> {
+        match self.streams {
+            None | Some(1..=MOST_STREAMS) => Ok(()),
+            Some(count) => Err(Error::settings(format!(
+                "--streams must be from 1 to {MOST_STREAMS}, and is {count}"
+            ))),
+        }
+    }
 }
 
 /// What a finished job has to say.
@@ -27,6 +51,8 @@ pub struct Options {
 pub struct Report {
     /// Where it ran and, for [`Backend::Auto`], why.
     pub device: String,
+    /// The files that it read, or was given and did not reach.
+    pub inputs: Vec<PathBuf>,
     /// The number of events.
     pub n_events: u64,
     /// The number of rows in the result.
@@ -47,22 +73,4 @@ impl Report {
             self.warnings.push(warning);
         }
     }
-}
-
-/// Settles `Auto`, and words the choice.
-pub(crate) fn choose(backend: Backend) -> Result<(Backend, String)> {
-    Ok(match (backend, backend.device()?) {
-        (Backend::Auto, Some(device)) => (
-            Backend::Cuda(device.ordinal()),
-            format!("{device:?}, the first GPU"),
-        ),
-        (_, Some(device)) => (backend, format!("{device:?}")),
-        (Backend::Auto, None) => {
-            let reason = Device::open(0)
-                .err()
-                .map(|error| format!(", because {error}"));
-            (Backend::Cpu, format!("cpu{}", reason.unwrap_or_default()))
-        }
-        (_, None) => (backend, backend.to_string()),
-    })
 }

@@ -205,7 +205,7 @@ fn backends_read_back_from_their_text() {
     for backend in [Backend::Auto, Backend::Cpu, Backend::Cuda(3)] {
         assert_eq!(backend.to_string().to_uppercase().parse(), Ok(backend));
     }
-    assert_eq!("cuda".parse(), Ok(Backend::Cuda(0)));
+    assert_eq!("cuda".parse(), Ok(Backend::Gpus));
     assert!(
         "cuda:x"
             .parse::<Backend>()

@@ -7,7 +7,7 @@ use clap::{Args, Subcommand};
 use hepaccel::Backend;
 use hepaccel::hcal::{Era, Kind, Reco, Settings, Table, Unit};
 
-use crate::Files;
+use crate::{EventFiles, Files};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -37,14 +37,15 @@ pub enum Command {
     )]
     Reco {
         /// A table of run,event,raw_id,soi,adc0…,capid0…, with 8 or 10 samples
-        digis: PathBuf,
+        #[arg(required = true)]
+        digis: Vec<PathBuf>,
         /// A YAML or TOML manifest of the era and the conditions files
         #[arg(long, value_name = "MANIFEST")]
         conditions: PathBuf,
         #[command(flatten)]
         method: Method0,
         #[command(flatten)]
-        files: Files,
+        files: EventFiles,
     },
 }
 
@@ -85,7 +86,8 @@ impl Command {
                 method,
                 files,
             } => {
-                let mut job = Reco::new(digis, conditions);
+                let mut job = Reco::new("", conditions);
+                job.digis = digis;
                 set!(job.settings, from method: samples_to_add, window_shift, saturation_shift);
                 job.settings.effective_pedestals = !method.no_effective_pedestals;
                 files.run(&job, backend)

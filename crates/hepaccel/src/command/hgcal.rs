@@ -7,7 +7,7 @@ use clap::{Args, Subcommand};
 use hepaccel::Backend;
 use hepaccel::hgcal::{Cluster, Settings};
 
-use crate::Files;
+use crate::EventFiles;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -17,7 +17,8 @@ pub enum Command {
     )]
     Cluster {
         /// A table of x,y,layer,energy and optionally detid,z,sigma_noise, in cm and GeV
-        hits: PathBuf,
+        #[arg(required = true)]
+        hits: Vec<PathBuf>,
         /// Write each hit's rho,cluster,is_seed here
         #[arg(long, value_name = "FILE")]
         labels: Option<PathBuf>,
@@ -27,7 +28,7 @@ pub enum Command {
         #[command(flatten)]
         clue: Clue,
         #[command(flatten)]
-        files: Files,
+        files: EventFiles,
     },
 }
 
@@ -79,7 +80,8 @@ impl Command {
             clue,
             files,
         } = self;
-        let mut job = Cluster::new(hits);
+        let mut job = Cluster::new("");
+        job.hits = hits;
         (job.labels, job.measure_only) = (labels, measure_only);
         set!(job.settings, from clue: density_radius, seed_distance, outlier_distance, kappa, neighbour_factor, inclusive,
             energy_cut, threshold_w0, position_delta_rho2, report_links, report_sums);

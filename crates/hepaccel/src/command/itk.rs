@@ -7,7 +7,7 @@ use clap::{Args, Subcommand, ValueEnum};
 use hepaccel::Backend;
 use hepaccel::itk::{Algorithm, Score, Seed, TripletSettings};
 
-use crate::Files;
+use crate::EventFiles;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -17,7 +17,8 @@ pub enum Command {
     )]
     Seed {
         /// A TrackML hits file, or a table of x,y,z,layer and optionally hit_id,width, in mm
-        hits: PathBuf,
+        #[arg(required = true)]
+        hits: Vec<PathBuf>,
         /// The seeder
         #[arg(long)]
         algorithm: Seeder,
@@ -26,7 +27,7 @@ pub enum Command {
         layers: Option<PathBuf>,
         /// A table of hit_id,ch1, for cluster widths, which remove many fakes
         #[arg(long, value_name = "FILE")]
-        cells: Option<PathBuf>,
+        cells: Vec<PathBuf>,
         /// The cells' pitch along ch1 [default: TrackML's]
         #[arg(long, value_name = "MM", requires = "cells")]
         cell_pitch: Option<f32>,
@@ -36,7 +37,7 @@ pub enum Command {
         #[command(flatten)]
         cuts: Cuts,
         #[command(flatten)]
-        files: Files,
+        files: EventFiles,
     },
     /// Give the efficiency, fake rate and duplicate rate of seeds
     #[command(
@@ -44,21 +45,22 @@ pub enum Command {
     )]
     Score {
         /// A table with a blank-separated list of hit_ids per seed
-        seeds: PathBuf,
+        #[arg(required = true)]
+        seeds: Vec<PathBuf>,
         /// The hits that were seeded
-        #[arg(long, value_name = "FILE")]
-        hits: PathBuf,
+        #[arg(long, value_name = "FILE", required = true)]
+        hits: Vec<PathBuf>,
         /// A table of hit_id,particle_id
-        #[arg(long, value_name = "FILE")]
-        truth: PathBuf,
+        #[arg(long, value_name = "FILE", required = true)]
+        truth: Vec<PathBuf>,
         /// A table of particle_id,vx,vy,vz,px,py,pz, in mm and GeV
-        #[arg(long, value_name = "FILE")]
-        particles: PathBuf,
+        #[arg(long, value_name = "FILE", required = true)]
+        particles: Vec<PathBuf>,
         /// TrackML hits outside the pixel volumes were seeded too
         #[arg(long)]
         all_layers: bool,
         #[command(flatten)]
-        files: Files,
+        files: EventFiles,
     },
 }
 
@@ -127,7 +129,8 @@ impl Command {
                 set!(settings, from cuts: pt_min, b_field, d0_max, phi_slices, doublet_length_min, doublet_dr_max,
                     seeds_per_middle, second_confirmation, z_min, z_max, eta_max);
                 settings.phi_range = cuts.phi_range.map(|ends| [ends[0], ends[1]]);
-                let mut job = Seed::new(hits, Algorithm::Triplets(settings));
+                let mut job = Seed::new("", Algorithm::Triplets(settings));
+                job.hits = hits;
                 (job.layers, job.cells, job.all_layers) = (layers, cells, all_layers);
                 job.cell_pitch = cell_pitch.unwrap_or(job.cell_pitch);
                 files.run(&job, backend)
@@ -140,7 +143,8 @@ impl Command {
                 all_layers,
                 files,
             } => {
-                let mut job = Score::new(seeds, hits, truth, particles);
+                let mut job = Score::new("", "", "", "");
+                (job.seeds, job.hits, job.truth, job.particles) = (seeds, hits, truth, particles);
                 job.all_layers = all_layers;
                 files.run(&job, backend)
             }

@@ -7,20 +7,23 @@ macro_rules! set {
     };
 }
 
+mod files;
 mod hcal;
 mod hgcal;
 mod itk;
+mod progress;
 mod splines;
 mod strips;
 mod tools;
+mod trace;
 
 use std::io::{self, Write};
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Args, Parser, Subcommand};
-use hepaccel::{Backend, Job, Options, Report};
+use clap::{Parser, Subcommand};
+use files::{EventFiles, Files};
+use hepaccel::{Backend, Report};
 
 /// Five GPU components of particle physics, for your own files, with the same bits on CPU and GPU.
 #[derive(Parser)]
@@ -28,7 +31,7 @@ use hepaccel::{Backend, Job, Options, Report};
 struct Cli {
     #[command(subcommand)]
     command: Command,
-    /// Where to compute: auto, cpu, cuda or cuda:N. Only auto falls back to the CPU
+    /// Where to compute: auto, cpu, cuda (all GPUs) or cuda:N. Only auto falls back to the CPU
     #[arg(
         long,
         global = true,
@@ -36,7 +39,7 @@ struct Cli {
         help_heading = "Resources"
     )]
     device: Backend,
-    /// CPU threads [default: one per core]
+    /// CPU threads [default: the cores that Slurm or HTCondor granted, or else all]
     #[arg(long, global = true, value_name = "N", help_heading = "Resources")]
     #[arg(value_parser = clap::value_parser!(u16).range(1..=4096))]
     threads: Option<u16>,
@@ -63,46 +66,6 @@ enum Command {
     Tool(tools::Command),
 }
 
-#[derive(Args)]
-#[command(next_help_heading = "Files")]
-struct Files {
-    /// Write the result here, and not to standard output. Tables are .csv or .csv.gz
-    #[arg(short, long, value_name = "FILE")]
-    output: Option<PathBuf>,
-    /// Draw the result, as .png or .svg
-    #[arg(long, value_name = "FILE")]
-    plot: Option<PathBuf>,
-    /// Read our column from one of another name. May be repeated
-    #[arg(long, value_name = "OURS=THEIRS")]
-    column: Vec<String>,
-}
-
-impl Files {
-    fn run(self, job: &impl Job, backend: Backend) -> Result<()> {
-        let mut options = Options::default();
-        options.backend = backend;
-        (options.output, options.plot, options.columns) = (self.output, self.plot, self.column);
-        let report = job.run(&options)?;
-        tell(format_args!("device: {}", report.device));
-        report.notes.iter().for_each(tell);
-        warn(&report);
-        let Report {
-            n_events,
-            n_rows,
-            elapsed,
-            ..
-        } = report;
-        let plural = |count| if count == 1 { "" } else { "s" };
-        tell(format_args!(
-            "{n_events} event{} gave {n_rows} row{} in {:.2} s",
-            plural(n_events),
-            plural(n_rows),
-            elapsed.as_secs_f64()
-        ));
-        Ok(())
-    }
-}
-
 /// Writes a line to standard error. If that is closed, there is nobody to tell.
 fn tell(line: impl std::fmt::Display) {
     let _ = writeln!(io::stderr(), "{line}");
@@ -116,11 +79,8 @@ fn warn(report: &Report) {
 }
 
 fn run(cli: Cli) -> Result<()> {
-    if let Some(threads) = cli.threads {
-        rayon::ThreadPoolBuilder::new()
-            .num_threads(threads.into())
-            .build_global()?;
-    }
+    let threads = cli.threads.map_or_else(hepaccel::granted_cores, usize::from);
+    rayon::ThreadPoolBuilder::new().num_threads(threads).thread_name(|number| format!("core {number}")).build_global()?;
     match cli.command {
         Command::Hcal(command) => command.run(cli.device),
         Command::Strips(command) => command.run(cli.device),

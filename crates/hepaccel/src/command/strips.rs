@@ -7,7 +7,7 @@ use clap::{Args, Subcommand};
 use hepaccel::Backend;
 use hepaccel::strips::{Cluster, Settings, Unpack};
 
-use crate::Files;
+use crate::EventFiles;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -17,7 +17,8 @@ pub enum Command {
     )]
     Cluster {
         /// An FRD file named .raw, or a table of det_id,strip,adc
-        input: PathBuf,
+        #[arg(required = true)]
+        input: Vec<PathBuf>,
         /// A table of det_id,strip,noise,gain,bad, with noise in ADC counts
         #[arg(long, value_name = "FILE")]
         conditions: PathBuf,
@@ -26,7 +27,7 @@ pub enum Command {
         #[command(flatten)]
         thresholds: Thresholds,
         #[command(flatten)]
-        files: Files,
+        files: EventFiles,
     },
     /// Unpack raw data to digis
     #[command(
@@ -34,12 +35,12 @@ pub enum Command {
     )]
     Unpack {
         /// An FRD file
-        #[arg(value_name = "RAW")]
-        input: PathBuf,
+        #[arg(value_name = "RAW", required = true)]
+        input: Vec<PathBuf>,
         #[command(flatten)]
         raw: RawData,
         #[command(flatten)]
-        files: Files,
+        files: EventFiles,
     },
 }
 
@@ -107,14 +108,16 @@ impl Command {
                 thresholds,
                 files,
             } => {
-                let mut job = Cluster::new(input, conditions);
+                let mut job = Cluster::new("", conditions);
+                job.input = input;
                 raw.apply(&mut job.cabling, &mut job.settings);
                 set!(job.settings, from thresholds: channel_threshold, seed_threshold, cluster_threshold, max_holes, max_bad,
                     max_adjacent_bad, max_size, min_charge, remove_shots);
                 files.run(&job, backend)
             }
             Self::Unpack { input, raw, files } => {
-                let mut job = Unpack::new(input);
+                let mut job = Unpack::new("");
+                job.raw = input;
                 raw.apply(&mut job.cabling, &mut job.settings);
                 files.run(&job, backend)
             }

@@ -12,8 +12,7 @@ use hep_tables::{EventId, Rows, Schema};
 
 use super::{TowerMap, relay};
 use crate::columns::{Table, table};
-use crate::flow::Sink;
-use crate::run::{Run, execute};
+use crate::frame::{Inputs, Origin, Run, Sink, execute};
 use crate::{Error, Job, Options, Report, Result};
 
 /// Every digi has these samples.
@@ -22,11 +21,11 @@ const FEWEST_SAMPLES: usize = 8;
 const SAMPLES_SOUGHT: usize = 11;
 
 /// Reconstructs an energy and a time for each digi, by method 0.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize)]
 #[non_exhaustive]
 pub struct Reco {
-    /// A table of `run,event,raw_id,soi,adc0…,capid0…`.
-    pub digis: PathBuf,
+    /// Tables of `run,event,raw_id,soi,adc0…,capid0…`.
+    pub digis: Vec<PathBuf>,
     /// The manifest of conditions files, in YAML or, if named `.toml`, in TOML.
     pub conditions: PathBuf,
     /// The options of method 0.
@@ -37,7 +36,7 @@ impl Reco {
     /// The job with default settings.
     pub fn new(digis: impl Into<PathBuf>, conditions: impl Into<PathBuf>) -> Self {
         Self {
-            digis: digis.into(),
+            digis: vec![digis.into()],
             conditions: conditions.into(),
             settings: Settings::default(),
         }
@@ -58,30 +57,32 @@ impl Reco {
 
     fn conditions_of(
         &self,
-        id: EventId,
+        origin: &Origin,
         store: &mut ConditionsStore,
-        run: &mut Run,
-    ) -> Result<Arc<Conditions>> {
-        let number = id.run.and_then(|number| u32::try_from(number).ok());
-        let number = number
-            .ok_or_else(|| Error::in_event(&self.digis, id, "a run number has at most 32 bits"))?;
+        inputs: &Inputs,
+    ) -> Result<(Arc<Conditions>, Report)> {
+        let number = origin.id.run.and_then(|number| u32::try_from(number).ok());
+        let number = number.ok_or_else(|| origin.blame("a run number has at most 32 bits"))?;
         let folder = self.conditions.parent().unwrap_or(Path::new(""));
-        let conditions = store.for_run(number, |file| run.read_bytes(&folder.join(file)));
+        let conditions = store.for_run(number, |file| inputs.read_bytes(&folder.join(file)));
         let conditions = conditions.map_err(|cause| Error::in_file(&self.conditions, cause))?;
+        let mut said = Report::default();
         for (file, report) in store.take_reports() {
-            relay(&file, &report, &mut run.report);
+            relay(&file, &report, &mut said);
         }
-        conditions
-            .assumptions(&self.settings)
-            .into_iter()
-            .for_each(|assumption| run.report.warn(assumption));
-        Ok(conditions)
+        said.warnings.extend(
+            conditions
+                .assumptions(&self.settings)
+                .into_iter()
+                .map(Into::into),
+        );
+        Ok((conditions, said))
     }
 }
 
 impl Job for Reco {
     fn run(&self, options: &Options) -> Result<Report> {
-        execute(options, |run| {
+        execute("hcal reco", self, options, |run| {
             let mut store = ConditionsStore::new(self.read_manifest(run)?);
             let required = ["run", "raw_id", "soi"]
                 .map(str::to_owned)
@@ -89,44 +90,61 @@ impl Job for Reco {
                 .chain(sample_names(0..FEWEST_SAMPLES));
             let schema =
                 Schema::new(required).optional(sample_names(FEWEST_SAMPLES..SAMPLES_SOUGHT));
-            let events = run.open_events(&self.digis, &schema)?;
-            let (mut engine, mut summary, mut map) =
-                (None, Summary::default(), TowerMap::default());
+            let (inputs, (_, events)) =
+                (run.inputs.clone(), run.open_events(&self.digis, &schema)?);
+            let events = events.map(
+                |(rows, _): &(Rows, _)| rows.lines(),
+                |origin, rows| Ok((rows, self.conditions_of(origin, &mut store, &inputs)?)),
+            );
+            let (mut summary, mut map) = (Summary::default(), TowerMap::default());
             let sink = Sink {
                 follows_input: true,
                 ..run.sink(columns(Vec::new(), &Hits::default()))
             };
-            run.each_event(events.into(), vec![sink], |run, id, rows| {
-                let conditions = self.conditions_of(id, &mut store, run)?;
-                let engine = match &mut engine {
-                    Some(engine) => engine,
-                    None => engine.insert(
-                        Reconstructor::new(
-                            Arc::clone(&conditions),
-                            self.settings.clone(),
-                            run.backend,
-                        )
-                        .map_err(Error::settings)?,
-                    ),
-                };
-                engine.set_conditions(conditions);
-                let raw_id = rows.column::<u32>("raw_id")?;
-                let digis = read_digis(&raw_id, &rows)?;
-                let hits = engine
-                    .run(digis.digis())
-                    .map_err(|cause| Error::in_event(rows.path(), id, cause))?;
-                summary.add(digis.digis(), &hits);
-                for (&raw, &energy) in raw_id
-                    .iter()
-                    .zip(&hits.energy)
-                    .filter(|(_, energy)| run.wants_plot() && energy.is_finite())
-                {
-                    ChannelId::from_raw(raw)
+            run.stream(
+                events,
+                vec![sink],
+                |backend| Ok((backend, None)),
+                |(backend, engine), origin, (rows, (conditions, said))| {
+                    let engine = match engine {
+                        Some(engine) => engine,
+                        None => engine.insert(
+                            Reconstructor::new(
+                                Arc::clone(&conditions),
+                                self.settings.clone(),
+                                *backend,
+                            )
+                            .map_err(Error::settings)?,
+                        ),
+                    };
+                    engine.set_conditions(conditions);
+                    let raw_id = rows.column::<u32>("raw_id")?;
+                    let digis = read_digis(&raw_id, &rows)?;
+                    let hits = engine
+                        .run(digis.digis())
+                        .map_err(|cause| origin.blame(cause))?;
+                    Ok((
+                        vec![columns(raw_id.clone(), &hits)],
+                        (raw_id, digis, hits, said),
+                    ))
+                },
+                |run, _, (raw_id, digis, hits, said)| {
+                    run.report.notes.extend(said.notes);
+                    said.warnings
                         .into_iter()
-                        .for_each(|channel| map.add(channel, energy.into()));
-                }
-                Ok(vec![columns(raw_id, &hits)])
-            })?;
+                        .for_each(|warning| run.report.warn(warning));
+                    summary.add(digis.digis(), &hits);
+                    let energies = raw_id.iter().zip(&hits.energy);
+                    for (&raw, &energy) in
+                        energies.filter(|(_, energy)| run.wants_plot() && energy.is_finite())
+                    {
+                        ChannelId::from_raw(raw)
+                            .into_iter()
+                            .for_each(|channel| map.add(channel, energy.into()));
+                    }
+                    Ok(())
+                },
+            )?;
             run.report.notes.push(summary.to_string());
             run.report.warnings.extend(summary.warnings());
             run.plot(|| map.plot("HCAL: mean hit energy in each tower, GeV".to_owned()))

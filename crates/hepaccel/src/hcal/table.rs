@@ -6,23 +6,32 @@ use hcal_conditions::{ChannelId, Column, Era, Kind, Unit};
 
 use super::{TowerMap, relay};
 use crate::columns::{self, table};
-use crate::flow::Source;
+use crate::frame::{as_text, execute};
 use crate::plot::Plot;
-use crate::run::execute;
 use crate::{Error, Job, Options, Report, Result};
 
 /// Lists a conditions file's barrel and endcap channels by dense index, as the device holds them.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize)]
 #[non_exhaustive]
 pub struct Table {
     /// CMS conditions text.
     pub file: PathBuf,
     /// What the file holds.
+    #[serde(serialize_with = "as_text")]
     pub kind: Kind,
     /// The segmentation of its channels.
+    #[serde(serialize_with = "as_text")]
     pub era: Era,
     /// The unit of pedestals whose file states none.
+    #[serde(serialize_with = "unit_as_text")]
     pub unit: Option<Unit>,
+}
+
+fn unit_as_text<S: serde::Serializer>(
+    unit: &Option<Unit>,
+    to: S,
+) -> std::result::Result<S::Ok, S::Error> {
+    serde::Serialize::serialize(&unit.map(|unit| unit.to_string()), to)
 }
 
 impl Table {
@@ -39,7 +48,7 @@ impl Table {
 
 impl Job for Table {
     fn run(&self, options: &Options) -> Result<Report> {
-        execute(options, |run| {
+        execute("hcal table", self, options, |run| {
             let read = hcal_conditions::Table::read(
                 run.read_bytes(&self.file)?,
                 self.kind,
@@ -48,23 +57,19 @@ impl Job for Table {
             );
             let (table, report) = read.map_err(|cause| Error::in_file(&self.file, cause))?;
             relay(&self.file, &report, &mut run.report);
-            let sink = run.sink(columns(&table, 0));
-            run.each_event(Source::whole(&table), vec![sink], |run, _, table| {
-                let held = table
-                    .read_back(run.backend)
-                    .map_err(|cause| Error::in_file(&self.file, cause))?;
-                Ok(vec![columns(&held, usize::MAX)])
-            })?;
+            let held = table
+                .read_back(run.backend()?)
+                .map_err(|cause| Error::in_file(&self.file, cause))?;
+            run.report.n_events = 1;
+            run.write_result(&columns(&held))?;
             run.plot(|| plot(&table))
         })
     }
 }
 
-/// The first `most` rows.
-fn columns(table: &hcal_conditions::Table, most: usize) -> columns::Table {
+fn columns(table: &hcal_conditions::Table) -> columns::Table {
     let (indices, ids): (Vec<_>, Vec<_>) = table
         .channels()
-        .take(most)
         .map(|(index, id)| (index as u64, id))
         .unzip();
     let field = |field: fn(ChannelId) -> i32| ids.iter().copied().map(field).collect::<Vec<_>>();

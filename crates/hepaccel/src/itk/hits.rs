@@ -1,21 +1,24 @@
 //! Hits from a TrackML file or a plain table.
 
-use std::path::Path;
+use std::path::PathBuf;
 
-use hep_tables::{EventId, Events, Rows, Schema};
+use hep_tables::{EventId, Rows, Schema};
 use itk_offload::{Hits, Selection, trackml};
 
-use crate::run::Run;
+use crate::frame::{Run, Source};
 use crate::{Error, Result};
 
 pub(super) struct HitReader {
     pub is_trackml: bool,
     all_layers: bool,
-    n_left_out: usize,
 }
 
 impl HitReader {
-    pub fn open(run: &mut Run, path: &Path, all_layers: bool) -> Result<(Self, Events)> {
+    pub fn open<'a>(
+        run: &Run,
+        names: &[PathBuf],
+        all_layers: bool,
+    ) -> Result<(Self, Source<'a, Rows>)> {
         let schema = Schema::new(["x", "y", "z"]).optional([
             "hit_id",
             "layer",
@@ -23,21 +26,19 @@ impl HitReader {
             "layer_id",
             "width",
         ]);
-        let events = run.open_events(path, &schema)?;
-        let columns = events.no_rows();
+        let (columns, events) = run.open_events(names, &schema)?;
         let is_trackml = !columns.has("layer") && columns.has("volume_id");
         Ok((
             Self {
                 is_trackml,
                 all_layers,
-                n_left_out: 0,
             },
             events,
         ))
     }
 
     /// The hits to work on. Without a `hit_id` column, their ids are their rows in the event.
-    pub fn read(&mut self, id: EventId, rows: &Rows) -> Result<Selection> {
+    pub fn read(&self, id: EventId, rows: &Rows) -> Result<Selection> {
         let blame = |cause: itk_offload::Error| Error::in_rows(rows, cause.row(), id, cause);
         let layer = if self.is_trackml {
             trackml::layer_ids(&rows.column("volume_id")?, &rows.column("layer_id")?)
@@ -57,18 +58,14 @@ impl HitReader {
         let mut hits = Hits::new(&hit_id, &x, &y, &z, &layer);
         hits.width = width.as_deref();
         let keeps_all = self.all_layers || !self.is_trackml;
-        let selection =
-            Selection::new(&hits, |layer| keeps_all || trackml::is_pixel(layer)).map_err(blame)?;
-        self.n_left_out += selection.left_out();
-        Ok(selection)
+        Selection::new(&hits, |layer| keeps_all || trackml::is_pixel(layer)).map_err(blame)
     }
+}
 
-    pub fn finish(self, run: &mut Run) {
-        if self.n_left_out > 0 {
-            let count = self.n_left_out;
-            run.report.notes.push(format!(
-                "{count} hits outside the pixel volumes were not used; --all-layers takes them"
-            ));
-        }
+pub(super) fn note_left_out(run: &mut Run, count: usize) {
+    if count > 0 {
+        run.report.notes.push(format!(
+            "{count} hits outside the pixel volumes were not used; --all-layers takes them"
+        ));
     }
 }

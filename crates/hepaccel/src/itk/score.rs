@@ -5,11 +5,10 @@ use std::path::PathBuf;
 use hep_tables::{EventId, Rows, Schema, Values};
 use itk_offload::{Hits, InputTable, Particles, Score as Counts, Truth};
 
-use super::hits::HitReader;
+use super::hits::{HitReader, note_left_out};
 use crate::columns::Table;
-use crate::companion::Companion;
+use crate::frame::{Companion, execute};
 use crate::plot::{Marks, Plot};
-use crate::run::execute;
 use crate::{Error, Job, Options, Report, Result};
 
 type Named<T> = (&'static str, fn(&Counts) -> T);
@@ -31,17 +30,17 @@ const COUNTS: [Named<u64>; 7] = [
 ];
 
 /// Gives each event's efficiency, fake rate and duplicate rate, and the counts behind them.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize)]
 #[non_exhaustive]
 pub struct Score {
     /// A table with a list of `hit_ids` per seed.
-    pub seeds: PathBuf,
+    pub seeds: Vec<PathBuf>,
     /// The hits that were seeded.
-    pub hits: PathBuf,
+    pub hits: Vec<PathBuf>,
     /// A table of `hit_id,particle_id`.
-    pub truth: PathBuf,
+    pub truth: Vec<PathBuf>,
     /// A table of `particle_id,vx,vy,vz,px,py,pz`, in mm and GeV.
-    pub particles: PathBuf,
+    pub particles: Vec<PathBuf>,
     /// Whether TrackML hits outside the pixel volumes were seeded too.
     pub all_layers: bool,
 }
@@ -55,10 +54,10 @@ impl Score {
         particles: impl Into<PathBuf>,
     ) -> Self {
         Self {
-            seeds: seeds.into(),
-            hits: hits.into(),
-            truth: truth.into(),
-            particles: particles.into(),
+            seeds: vec![seeds.into()],
+            hits: vec![hits.into()],
+            truth: vec![truth.into()],
+            particles: vec![particles.into()],
             all_layers: false,
         }
     }
@@ -66,30 +65,37 @@ impl Score {
 
 impl Job for Score {
     fn run(&self, options: &Options) -> Result<Report> {
-        execute(options, |run| {
-            let (mut reader, events) = HitReader::open(run, &self.hits, self.all_layers)?;
-            let mut seeds = Companion::open(run, &self.seeds, &Schema::new(["hit_ids"]))?;
-            let mut truth =
-                Companion::open(run, &self.truth, &Schema::new(["hit_id", "particle_id"]))?;
+        execute("itk score", self, options, |run| {
+            run.is_cpu_only = true;
+            let (reader, events) = HitReader::open(run, &self.hits, self.all_layers)?;
             let kinematics = Schema::new(["particle_id", "vx", "vy", "vz", "px", "py", "pz"]);
-            let mut particles = Companion::open(run, &self.particles, &kinematics)?;
-            let (mut total, sink) = (Counts::default(), run.sink(columns(&[])));
-            run.each_event(events.into(), vec![sink], |_, id, rows| {
-                let selection = reader.read(id, &rows)?;
-                let tables = [
-                    &rows,
-                    &seeds.take(id)?,
-                    &truth.take(id)?,
-                    &particles.take(id)?,
-                ];
-                let counts = score(id, &selection.hits(), tables)?;
-                total += counts;
-                Ok(vec![columns(&[counts])])
-            })?;
-            reader.finish(run);
-            [seeds, truth, particles]
-                .into_iter()
-                .try_for_each(|table| table.finish(run))?;
+            let events = events.join(vec![
+                Companion::open(
+                    run,
+                    &self.seeds,
+                    &Schema::new(["hit_ids"]).lists(["hit_ids"]),
+                )?,
+                Companion::open(run, &self.truth, &Schema::new(["hit_id", "particle_id"]))?,
+                Companion::open(run, &self.particles, &kinematics)?,
+            ]);
+            let (mut total, mut n_left_out, sink) = (Counts::default(), 0, run.sink(columns(&[])));
+            run.stream(
+                events,
+                vec![sink],
+                |_| Ok(()),
+                |(), origin, (rows, others)| {
+                    let selection = reader.read(origin.id, &rows)?;
+                    let tables = [&rows, &others[0], &others[1], &others[2]];
+                    let counts = score(origin.id, &selection.hits(), tables)?;
+                    Ok((vec![columns(&[counts])], (counts, selection.left_out())))
+                },
+                |_, _, (counts, left_out)| {
+                    total += counts;
+                    n_left_out += left_out;
+                    Ok(())
+                },
+            )?;
+            note_left_out(run, n_left_out);
             if total.hits_without_truth > 0 {
                 run.report.warn(format!(
                     "{} hits are not in the truth, and count as noise",

@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 use hep_tables::{EventId, Schema};
 use spline_monolith::{Dial, Dials, Interpolation, KnotColumns, Monolith, format};
 
-use crate::run::Run;
+use crate::frame::Run;
 use crate::{Error, Result};
 
 /// Where splines come from, and how their curves are drawn.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize)]
 #[non_exhaustive]
 pub struct Input {
     /// A ROOT file of graphs (`file.root:tree` names the tree), a monolith saved by MaCh3 or packed
@@ -104,7 +104,7 @@ impl Input {
                 std::fs::File::open(path).map_err(|cause| Error::in_file(path, cause))?,
             )
         } else {
-            root_io::File::new(Cursor::new(crate::run::read_bytes(path)?))
+            root_io::File::new(Cursor::new(crate::frame::read_bytes(path)?))
         };
         let file = file.map_err(|cause| Error::in_file(path, cause))?;
         let monolith = if tree.is_none() && format::is_saved_monolith(&file) {

@@ -3,12 +3,12 @@
 use spline_monolith::format::write_packed;
 
 use super::Input;
+use crate::frame::execute;
 use crate::plot::{Marks, Plot};
-use crate::run::execute;
 use crate::{Error, Job, Options, Report, Result};
 
 /// Writes splines as a monolith that loads at the speed of the disk.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize)]
 #[non_exhaustive]
 pub struct Pack {
     /// The splines.
@@ -33,7 +33,7 @@ impl Job for Pack {
                 "a packed monolith has a format of its own: name it FILE.splines",
             ));
         }
-        execute(options, |run| {
+        execute("splines pack", self, options, |run| {
             let monolith = self.input.load(run)?;
             write_packed(&monolith, run.create(path)?)
                 .map_err(|cause| Error::output(path, cause))?;

@@ -7,13 +7,12 @@ use spline_monolith::{Monolith, Reweighter, Settings};
 
 use super::Input;
 use crate::columns::{Table, table};
-use crate::flow::Source;
+use crate::frame::execute;
 use crate::plot::{Histogram, Marks, Plot};
-use crate::run::execute;
 use crate::{Error, Job, Options, Report, Result};
 
 /// The dials' values. Its text form is `V,V,…` or `NAME=V,…`.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize)]
 #[non_exhaustive]
 pub enum Point {
     /// A value for every dial, in order.
@@ -47,7 +46,7 @@ impl FromStr for Point {
 }
 
 /// Gives each event the product of its splines' weights, or each of them.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize)]
 #[non_exhaustive]
 pub struct Reweight {
     /// The splines.
@@ -113,37 +112,30 @@ impl Reweight {
 impl Job for Reweight {
     fn run(&self, options: &Options) -> Result<Report> {
         let blame_point = |cause| Error::in_file(&self.input.file, format!("--at: {cause}"));
-        execute(options, |run| {
+        execute("splines reweight", self, options, |run| {
             let monolith = self.input.load(run)?;
             let values = self.dial_values(&monolith).map_err(blame_point)?;
-            let mut reweighter = Reweighter::new(&monolith, self.settings.clone(), run.backend)
+            let mut reweighter = Reweighter::new(&monolith, self.settings.clone(), run.backend()?)
                 .map_err(Error::settings)?;
-            let sink = run.sink(self.columns(&monolith, 0, &[]));
-            run.each_event(Source::whole(values), vec![sink], |run, _, values| {
-                let weights = reweighter.run(&values).map_err(|cause| match cause {
-                    spline_monolith::Error::Gpu(cause) => Error::Gpu(cause),
-                    cause => blame_point(cause),
-                })?;
-                for (count, kind) in [
-                    (weights.count_negative(), "negative"),
-                    (weights.count_non_finite(), "not finite"),
-                ] {
-                    if count > 0 {
-                        run.report
-                            .warn(format!("{count} weights are {kind}, and were kept"));
-                    }
-                }
-                run.plot(|| Plot {
-                    title: "Spline weights".to_owned(),
-                    labels: ["weight", "entries"],
-                    marks: Marks::Histogram(Histogram::of(weights.values)),
-                })?;
-                Ok(vec![self.columns(
-                    &monolith,
-                    monolith.n_events(),
-                    weights.values,
-                )])
+            let weights = reweighter.run(&values).map_err(|cause| match cause {
+                spline_monolith::Error::Gpu(cause) => Error::Gpu(cause),
+                cause => blame_point(cause),
             })?;
+            for (count, kind) in [
+                (weights.count_negative(), "negative"),
+                (weights.count_non_finite(), "not finite"),
+            ] {
+                if count > 0 {
+                    run.report
+                        .warn(format!("{count} weights are {kind}, and were kept"));
+                }
+            }
+            run.plot(|| Plot {
+                title: "Spline weights".to_owned(),
+                labels: ["weight", "entries"],
+                marks: Marks::Histogram(Histogram::of(weights.values)),
+            })?;
+            run.write_result(&self.columns(&monolith, monolith.n_events(), weights.values))?;
             run.report.n_events = monolith.n_events() as u64;
             Ok(())
         })

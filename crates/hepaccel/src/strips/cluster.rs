@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use gpu_core::Backend;
 use hep_tables::{EventId, Rows, Schema, Values};
 use sistrip_clusters::{
     Clustered, Clusterizer, Clusters, Conditions, Digis, DropSummary, Settings, StripColumns,
@@ -9,17 +10,16 @@ use sistrip_clusters::{
 
 use super::input::{open_raw, read_cabling, warn_of_drops};
 use crate::columns::{Table, table};
-use crate::flow::Source;
+use crate::frame::{Origin, Run, Source, execute};
 use crate::plot::{Histogram, Marks, Plot};
-use crate::run::{Run, execute};
 use crate::{Error, Job, Options, Report, Result};
 
 /// Finds strip clusters by the three-threshold algorithm.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize)]
 #[non_exhaustive]
 pub struct Cluster {
-    /// An FRD file named `.raw`, or a table of `det_id,strip,adc`.
-    pub input: PathBuf,
+    /// FRD files named `.raw`, or tables of `det_id,strip,adc`.
+    pub input: Vec<PathBuf>,
     /// A table of `det_id,strip,noise,gain,bad`.
     pub conditions: Option<PathBuf>,
     /// A table of `det_id,apv_pair,fed_id,fed_ch`, which raw data needs.
@@ -32,7 +32,7 @@ impl Cluster {
     /// The job without cabling, with default settings.
     pub fn new(input: impl Into<PathBuf>, conditions: impl Into<PathBuf>) -> Self {
         Self {
-            input: input.into(),
+            input: vec![input.into()],
             conditions: Some(conditions.into()),
             cabling: None,
             settings: Settings::default(),
@@ -42,42 +42,42 @@ impl Cluster {
 
 impl Job for Cluster {
     fn run(&self, options: &Options) -> Result<Report> {
-        let is_raw = hep_tables::extension(&self.input) == "raw";
-        if is_raw && self.cabling.is_none() {
-            return Err(Error::in_file(
-                &self.input,
-                "raw data needs --cabling, which maps FED channels to modules",
-            ));
-        }
         let conditions = self
             .conditions
             .as_deref()
             .ok_or_else(|| Error::settings("clustering needs --conditions"))?;
-        execute(options, |run| {
+        execute("strips cluster", self, options, |run| {
+            let files = run.inputs.expand(&self.input)?;
+            let is_raw = hep_tables::extension(&files[0]) == "raw";
+            if is_raw && self.cabling.is_none() {
+                let cause = "raw data needs --cabling, which maps FED channels to modules";
+                return Err(Error::in_file(&files[0], cause));
+            }
             let cabling = read_cabling(run, self.cabling.as_deref())?;
-            let engine = Clusterizer::new(
-                &read_conditions(run, conditions)?,
-                cabling.as_ref(),
-                self.settings.clone(),
-                run.backend,
-            );
-            let mut engine = engine.map_err(|cause| match (&cause, &self.cabling) {
-                (sistrip_clusters::Error::CablingMismatch { .. }, Some(file)) => {
-                    Error::in_file(file, cause)
-                }
-                _ => Error::settings(cause),
-            })?;
+            let conditions = read_conditions(run, conditions)?;
+            let start = |backend| {
+                let engine = Clusterizer::new(
+                    &conditions,
+                    cabling.as_ref(),
+                    self.settings.clone(),
+                    backend,
+                );
+                engine.map_err(|cause| match (&cause, &self.cabling) {
+                    (sistrip_clusters::Error::CablingMismatch { .. }, Some(file)) => {
+                        Error::in_file(file, cause)
+                    }
+                    _ => Error::settings(cause),
+                })
+            };
             if is_raw {
-                let events = open_raw(run, &self.input)?;
-                cluster(run, events, |id, event| {
-                    engine
-                        .run_raw(&event)
-                        .map_err(|cause| Error::in_event(&self.input, id, cause))
+                let events = open_raw(run, &files)?;
+                cluster(run, events, start, |engine, origin, event| {
+                    engine.run_raw(&event).map_err(|cause| origin.blame(cause))
                 })
             } else {
-                let events =
-                    run.open_events(&self.input, &Schema::new(["det_id", "strip", "adc"]))?;
-                cluster(run, events.into(), |id, rows: Rows| {
+                let (_, events) =
+                    run.open_events(&files, &Schema::new(["det_id", "strip", "adc"]))?;
+                cluster(run, events, start, |engine, origin, rows: Rows| {
                     let digis = Digis {
                         det_id: &rows.column("det_id")?,
                         strip: &rows.column("strip")?,
@@ -85,7 +85,7 @@ impl Job for Cluster {
                     };
                     engine
                         .run_digis(digis)
-                        .map_err(|cause| Error::in_rows(&rows, cause.row(), id, cause))
+                        .map_err(|cause| Error::in_rows(&rows, cause.row(), origin.id, cause))
                 })
             }
         })
@@ -107,22 +107,40 @@ fn read_conditions(run: &mut Run, path: &Path) -> Result<Conditions> {
     conditions.map_err(|cause| Error::in_rows(&rows, cause.row(), EventId::default(), cause))
 }
 
-fn cluster<T>(
+fn cluster<T: Send>(
     run: &mut Run,
     events: Source<T>,
-    mut find: impl FnMut(EventId, T) -> Result<Clustered>,
+    start: impl Fn(Backend) -> Result<Clusterizer> + Sync,
+    find: impl Fn(&mut Clusterizer, &Origin, T) -> Result<Clustered> + Sync,
 ) -> Result<()> {
     let (mut drops, mut charges) = (DropSummary::default(), Histogram::new(0.0..1000.0, 125));
     let (mut n_without_conditions, mut n_without_charge) = (0, 0);
     let sink = run.sink(columns(Clusters::default()));
-    run.each_event(events, vec![sink], |_, id, event| {
-        let found = find(id, event)?;
-        drops.add(&found.dropped);
-        n_without_conditions += found.n_digis_without_conditions;
-        n_without_charge += found.clusters.n_zero_charge();
-        charges.fill(found.clusters.charge.iter().copied());
-        Ok(vec![columns(found.clusters)])
-    })?;
+    let wants_plot = run.wants_plot();
+    run.stream(
+        events,
+        vec![sink],
+        start,
+        |engine, origin, event| {
+            let found = find(engine, origin, event)?;
+            let counts = (
+                found.n_digis_without_conditions,
+                found.clusters.n_zero_charge(),
+            );
+            let drawn = wants_plot.then(|| found.clusters.charge.clone());
+            Ok((
+                vec![columns(found.clusters)],
+                (found.dropped, counts, drawn),
+            ))
+        },
+        |_, _, (dropped, counts, drawn)| {
+            drops.add(&dropped);
+            n_without_conditions += counts.0;
+            n_without_charge += counts.1;
+            charges.fill(drawn.unwrap_or_default());
+            Ok(())
+        },
+    )?;
     warn_of_drops(run, &drops);
     if n_without_conditions > 0 {
         run.report.warn(format!(

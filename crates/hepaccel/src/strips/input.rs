@@ -1,13 +1,12 @@
 //! The files that both strip jobs read.
 
-use std::io::BufReader;
-use std::path::Path;
+use std::io::{BufReader, Read};
+use std::path::{Path, PathBuf};
 
 use hep_tables::{EventId, Schema};
 use sistrip_clusters::{Cabling, CablingColumns, DropSummary, FrdReader, RawEvent};
 
-use crate::flow::Source;
-use crate::run::Run;
+use crate::frame::{FileEvents, Run, Source};
 use crate::{Error, Result};
 
 pub(super) fn read_cabling(run: &mut Run, path: Option<&Path>) -> Result<Option<Cabling>> {
@@ -27,17 +26,46 @@ pub(super) fn read_cabling(run: &mut Run, path: Option<&Path>) -> Result<Option<
         .map_err(|cause| Error::in_rows(&rows, cause.row(), EventId::default(), cause))
 }
 
-pub(super) fn open_raw<'a>(run: &mut Run, path: &'a Path) -> Result<Source<'a, RawEvent>> {
-    let id = |run: u32, event: u32| EventId {
-        run: Some(run.into()),
-        event: Some(event.into()),
-    };
-    let reader = FrdReader::new(BufReader::new(hep_tables::open(run.input(path))?));
-    let events = reader.map(move |event| match event {
-        Ok(event) => Ok((id(event.id().run, event.id().event), event)),
-        Err(cause) => Err(Error::in_file(path, cause)),
-    });
-    Ok(Source::new(id(0, 0), events))
+struct RawFile {
+    path: PathBuf,
+    reader: FrdReader<BufReader<Box<dyn Read + Send>>>,
+}
+
+impl FileEvents for RawFile {
+    type Event = RawEvent;
+
+    fn blank_id(&self) -> EventId {
+        EventId {
+            run: Some(0),
+            event: Some(0),
+        }
+    }
+
+    fn next_event(&mut self) -> Result<Option<(EventId, RawEvent)>> {
+        let event = self.reader.next().transpose();
+        let event = event.map_err(|cause| Error::in_file(&self.path, cause))?;
+        Ok(event.map(|event| {
+            let (run, number) = (event.id().run.into(), event.id().event.into());
+            (
+                EventId {
+                    run: Some(run),
+                    event: Some(number),
+                },
+                event,
+            )
+        }))
+    }
+}
+
+pub(super) fn open_raw<'a>(run: &Run, names: &[PathBuf]) -> Result<Source<'a, RawEvent>> {
+    let inputs = run.inputs.clone();
+    Source::of_files(&run.inputs, run.options, names, move |path| {
+        let reader = FrdReader::new(BufReader::new(hep_tables::open(inputs.note(path))?));
+        Ok(RawFile {
+            path: path.to_owned(),
+            reader,
+        })
+    })
 }
 
 pub(super) fn warn_of_drops(run: &mut Run, drops: &DropSummary) {

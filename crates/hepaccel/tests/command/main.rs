@@ -3,6 +3,7 @@
 mod events;
 mod failures;
 mod public_data;
+mod streams;
 mod tools;
 
 use std::path::{Path, PathBuf};
