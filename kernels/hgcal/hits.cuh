@@ -7,6 +7,10 @@
 #include "common/base.cuh"
 
 HEP_SHARED constexpr uint32_t BLOCK = 256;
+// Scintillator tiles in a ring, numbered from 1.
+HEP_SHARED constexpr uint32_t SECTORS = 288;
+// How many periods from 0 a periodic coordinate may lie.
+HEP_SHARED constexpr float MAX_PERIODS = 2.0f;
 
 // The columns of one event; see `Hits`.
 HEP_SHARED struct HitsView {
@@ -20,9 +24,40 @@ HEP_SHARED struct HitsView {
     const float* sigma_noise;
     // Null for the row number.
     const uint32_t* detid;
+    // Null for sigma_noise.
+    const float* cut_noise;
+    // Both null, or neither.
+    const float* time;
+    const float* time_error;
+    // These four are null if there are no scintillator tiles.
+    const float* eta;
+    const float* phi;
+    const int32_t* ieta;
+    const int32_t* iphi;
     // The row of each rank; null if they are equal.
     const uint32_t* order;
     uint64_t n;
+};
+
+// The period of an axis and its inverse, or zeros; see `Period`.
+HEP_SHARED struct AxisPeriod {
+    float length;
+    float inverse;
+};
+
+// What the host learns of an attempt. It starts as zeros.
+HEP_SHARED struct Report {
+    uint32_t n_clusters;
+    // The hits that passed the energy cut.
+    uint32_t n_points;
+    // BAD_VALUE and OUT_OF_ORDER.
+    uint32_t faults;
+    // The bits in which layer numbers differ, which are all that a sort needs of them.
+    uint32_t layer_bits;
+    // Set unless the ids rise with the ranks.
+    uint32_t ids_fall;
+    // Set if a cluster's list was too long to order by counting.
+    uint32_t long_lists;
 };
 
 constexpr int32_t NOISE = -1;
@@ -39,9 +74,14 @@ __device__ __forceinline__ float sigma_of(const HitsView& hits, uint32_t row) {
     return hits.sigma_noise ? hits.sigma_noise[row] : 1.0f;
 }
 
-// Rises strictly with the rank, unless an id repeats.
-__device__ __forceinline__ uint64_t order_key(const HitsView& hits, uint32_t row) {
-    return uint64_t(uint32_t(hits.layer[row]) ^ 0x80000000u) << 32 | id_of(hits, row);
+__device__ __forceinline__ bool is_tile(const HitsView& hits, uint32_t row) {
+    return hits.iphi && hits.iphi[row] != 0;
+}
+
+// The shortest way round. Twin of `Period::wrap`.
+__device__ __forceinline__ float wrap(const AxisPeriod& period, float difference) {
+    const float wrapped = difference - period.length * rintf(difference * period.inverse);
+    return period.length == 0.0f ? difference : wrapped;
 }
 
 // On a regular grid the last bit of this picks the nearest higher hit.

@@ -6,7 +6,7 @@
 #include "hits.cuh"
 #include "sums.cuh"
 
-// Every log weight is below 2 to this power.
+// Every weight is below 2 to this power.
 constexpr int32_t WEIGHT_BITS = 7;
 
 // What is gathered about one cluster. It starts as zeros.
@@ -40,6 +40,19 @@ HEP_SOA struct ClustersView {
     float* weight;
     float* weighted_x;
     float* weighted_y;
+    float* time;
+    float* time_error;
+};
+
+// How positions are found; see `Settings`.
+HEP_SHARED struct Weighting {
+    float threshold_w0;
+    float position_delta_rho2;
+    uint32_t centroid;
+    AxisPeriod x_period;
+    AxisPeriod y_period;
+    // No unwrapped coordinate along a periodic axis is larger; 0 if there is none.
+    float least_extent;
 };
 
 // The exponent of a power of two above the float with these bits.
@@ -71,8 +84,13 @@ __device__ __forceinline__ uint32_t leading_row(const HitsView& hits, const Tall
     return row_of(hits, ~uint32_t(tally.leading));
 }
 
-__device__ __forceinline__ uint32_t extent_of(const HitsView& hits, uint32_t row) {
-    return __float_as_uint(fmaxf(fabsf(hits.x[row]), fabsf(hits.y[row])));
+__device__ __forceinline__ uint32_t extent_of(const HitsView& hits, uint32_t row, float least) {
+    return __float_as_uint(fmaxf(fmaxf(fabsf(hits.x[row]), fabsf(hits.y[row])), least));
+}
+
+// The image of a coordinate that lies nearest the centre. Twin of `Period::unwrap`.
+__device__ __forceinline__ float unwrap(const AxisPeriod& period, float value, float centre) {
+    return period.length == 0.0f ? value : centre + wrap(period, value - centre);
 }
 
 // Zeroes the tallies in use.
@@ -120,39 +138,46 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
 // Writes:   the energy and extent of tallies.
 // CPU twin: cpu::measure::measure_one.
 extern "C" __global__ void __launch_bounds__(BLOCK)
-    hgcal_sum_energy(HitsView hits, const int32_t* __restrict__ cluster, Tally* tallies) {
+    hgcal_sum_energy(HitsView hits, const int32_t* __restrict__ cluster, float least_extent,
+                     Tally* tallies) {
     const uint32_t row = hep::global_thread();
     if (row >= hits.n || cluster[row] == NOISE) return;
     Tally& tally = tallies[cluster[row]];
-    const uint32_t leading = leading_row(hits, tally), extent = extent_of(hits, row);
+    const uint32_t leading = leading_row(hits, tally), extent = extent_of(hits, row, least_extent);
     add_fixed(tally.energy, hits.energy[row], Scales(tally).energy);
     // Atomics are what this step costs, and the leading hit's exponent is seldom passed.
-    if (row == leading || bits_above(extent) > bits_above(extent_of(hits, leading))) {
+    if (row == leading || bits_above(extent) > bits_above(extent_of(hits, leading, least_extent))) {
         atomicMax(&tally.extent, extent);
     }
 }
 
-// Sums the log weights, and their moments, of the hits near each cluster's leading hit.
+// Sums each cluster's weights and their moments: log weights near the leading hit, or for a
+// centroid the energies of all hits.
 //
 // Launch:   a thread per hit.
 // Reads:    hits, cluster[n], tallies.
 // Writes:   the weight, weighted_x and weighted_y of tallies.
 // CPU twin: cpu::measure::measure_one.
 extern "C" __global__ void __launch_bounds__(BLOCK)
-    hgcal_weigh(HitsView hits, const int32_t* __restrict__ cluster, float threshold_w0,
-                float position_delta_rho2, Tally* tallies) {
+    hgcal_weigh(HitsView hits, const int32_t* __restrict__ cluster, Weighting weighting,
+                Tally* tallies) {
     const uint32_t row = hep::global_thread();
     if (row >= hits.n || cluster[row] == NOISE) return;
     Tally& tally = tallies[cluster[row]];
     const Scales scales(tally);
-    const float total = float(from_fixed(tally.energy, scales.energy));
-    const float share = hits.energy[row] / total;
-    if (!(total > 0.0f && share >= 1.17549435e-38f)) return;
-    const float weight = threshold_w0 + hep::ln(share);
-    if (weight <= 0.0f) return;
     const uint32_t leading = leading_row(hits, tally);
-    const float x = hits.x[row], y = hits.y[row];
-    if (distance2(x - hits.x[leading], y - hits.y[leading]) > position_delta_rho2) return;
+    const bool is_centroid = weighting.centroid || is_tile(hits, leading);
+    const float whole = is_centroid ? from_ordered(uint32_t(tally.leading >> 32))
+                                    : float(from_fixed(tally.energy, scales.energy));
+    const float share = hits.energy[row] / whole;
+    if (!(whole > 0.0f && share >= 1.17549435e-38f)) return;
+    const float weight = is_centroid ? share : weighting.threshold_w0 + hep::ln(share);
+    if (weight <= 0.0f) return;
+    const float centre_x = hits.x[leading], centre_y = hits.y[leading];
+    const float x = unwrap(weighting.x_period, hits.x[row], centre_x);
+    const float y = unwrap(weighting.y_period, hits.y[row], centre_y);
+    const float d2 = distance2(x - centre_x, y - centre_y);
+    if (!is_centroid && d2 > weighting.position_delta_rho2) return;
     add_fixed(tally.weight, weight, scales.weight);
     add_fixed(tally.weighted_x, double(weight) * double(x), scales.moment);
     add_fixed(tally.weighted_y, double(weight) * double(y), scales.moment);
@@ -162,7 +187,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
 //
 // Launch:   a thread per hit.
 // Reads:    hits, n_clusters, tallies[n_clusters].
-// Writes:   the first n_clusters rows of clusters.
+// Writes:   the first n_clusters rows of clusters, but for the times.
 // Assumes:  every cluster has a hit.
 // CPU twin: cpu::measure::measure_one.
 extern "C" __global__ void __launch_bounds__(BLOCK)

@@ -11,16 +11,19 @@ __device__ __forceinline__ double power_of_two(int32_t exponent) {
 struct QuickSum {
     double sum = 0.0;
     float sum_of_sizes = 0.0f;
-    float smallest = 3.4e38f;
+    // The bits of the smallest size, less 1, which moves zeros to the end: they round nothing.
+    uint32_t smallest = 0x7f000000u;
 
     __device__ __forceinline__ void add(float value) {
         sum += double(value);
         sum_of_sizes += fabsf(value);
-        smallest = fminf(smallest, fabsf(value));
+        smallest = min(smallest, __float_as_uint(fabsf(value)) - 1);
     }
 
     // A double has 29 more bits than a float; one is left for the rounding of `sum_of_sizes`.
-    __device__ __forceinline__ bool is_exact() const { return sum_of_sizes <= smallest * 0x1p28f; }
+    __device__ __forceinline__ bool is_exact() const {
+        return sum_of_sizes <= __uint_as_float(smallest) * 0x1p28f;
+    }
 };
 
 // A sum of any finite floats, in fixed point with units of 2^-149. Each digit has 32 spare bits, so

@@ -3,7 +3,7 @@
 use gpu_core::Backend;
 
 use crate::membership::Membership;
-use crate::settings::Rules;
+use crate::rules::Rules;
 use crate::{Clusters, Error, GpuClusterer, Hits, Labels, Output, Settings, cpu};
 
 /// Clusters one event after another, with the same results on every back end.
@@ -31,7 +31,7 @@ impl Clusterer {
     /// Runs CLUE, then measures each cluster.
     ///
     /// # Errors
-    /// The columns differ in length, a value is unusable, an id repeats, or the GPU fails.
+    /// The columns differ in length or lack a companion, a value is unusable, an id repeats, or the GPU fails.
     pub fn run(&mut self, hits: &Hits) -> Result<Output, Error> {
         if let Some(gpu) = &mut self.gpu {
             let pinned = gpu.pin(hits)?;
@@ -42,15 +42,10 @@ impl Clusterer {
                 clusters: gpu.download_clusters()?,
             });
         }
-        let labels = cpu::label(hits, &self.rules)?;
-        let numbers = (0..labels.n_clusters as i32).collect();
-        let clusters = cpu::measure(
-            hits,
-            &labels.cluster,
-            &labels.is_seed,
-            numbers,
-            &self.rules.settings,
-        );
+        let order = self.check(hits)?;
+        let labels = cpu::label(hits, order.as_deref(), &self.rules);
+        let members = cpu::group(&labels.cluster, labels.n_clusters, order.as_deref());
+        let clusters = cpu::measure(hits, members, &labels.is_seed, &self.rules);
         Ok(Output { labels, clusters })
     }
 
@@ -60,7 +55,8 @@ impl Clusterer {
     /// As [`run`](Self::run).
     pub fn label(&mut self, hits: &Hits) -> Result<Labels, Error> {
         let Some(gpu) = &mut self.gpu else {
-            return cpu::label(hits, &self.rules);
+            let order = self.check(hits)?;
+            return Ok(cpu::label(hits, order.as_deref(), &self.rules));
         };
         let pinned = gpu.pin(hits)?;
         gpu.upload(&pinned)?;
@@ -83,22 +79,25 @@ impl Clusterer {
     ) -> Result<Clusters, Error> {
         hits.check_lengths()?;
         let membership = Membership::new(hits, cluster, is_seed)?;
-        hits.check_values()?;
-        let order = hits.order()?;
-        if let Some(gpu) = &mut self.gpu {
-            return gpu.measure(hits, membership, order);
-        }
-        let Membership {
-            labels,
-            cluster,
-            is_seed,
-        } = membership;
-        Ok(cpu::measure(
-            hits,
-            &cluster,
-            &is_seed,
-            labels,
-            &self.rules.settings,
-        ))
+        let order = self.check(hits)?;
+        let mut clusters = if let Some(gpu) = &mut self.gpu {
+            gpu.measure(hits, &membership, order)?
+        } else {
+            let members = cpu::group(
+                &membership.cluster,
+                membership.labels.len(),
+                order.as_deref(),
+            );
+            cpu::measure(hits, members, &membership.is_seed, &self.rules)
+        };
+        clusters.label = membership.labels;
+        Ok(clusters)
+    }
+
+    /// Checks the hits, and returns their order; see [`Hits::order`].
+    fn check(&self, hits: &Hits) -> Result<Option<Vec<u32>>, Error> {
+        hits.check_lengths()?;
+        hits.check_values(&self.rules)?;
+        hits.order()
     }
 }

@@ -16,6 +16,25 @@ pub enum Error {
         /// The most it may be.
         max: f32,
     },
+    /// Both axes have a period.
+    #[error("x_period and y_period are both set, but only one axis can be periodic")]
+    TwoPeriods,
+    /// A table of a [`NoiseModel`](crate::NoiseModel) cannot be used.
+    #[error("{name} of the noise model must {expected}")]
+    NoiseModel {
+        /// The field.
+        name: &'static str,
+        /// What it must do.
+        expected: &'static str,
+    },
+    /// A column is there without one that goes with it.
+    #[error("there is a column {present}, but no {missing}")]
+    MissingColumn {
+        /// The column that is there.
+        present: &'static str,
+        /// The one that is not.
+        missing: &'static str,
+    },
     /// The columns differ in length.
     #[error("column {column} has {found} rows, but x has {expected}")]
     ColumnLength {
@@ -46,6 +65,39 @@ pub enum Error {
         value: f32,
         /// What the column may hold.
         expected: &'static str,
+    },
+    /// A hit is neither a scintillator tile nor marked as silicon.
+    #[error(
+        "hit {row} has ieta {ieta} and iphi {iphi}, but a tile's iphi is from 1 to 288, and a \
+         silicon hit has 0 in both"
+    )]
+    Tile {
+        /// The first row with such numbers.
+        row: usize,
+        /// Its ring.
+        ieta: i32,
+        /// Its sector.
+        iphi: i32,
+    },
+    /// A hit's layer or sensor class is not in the tables of a [`NoiseModel`](crate::NoiseModel).
+    #[error("{column} of hit {row} is {value}, but the noise model has 0 to {max}")]
+    NotInNoiseModel {
+        /// The first row with such a value.
+        row: usize,
+        /// The column.
+        column: &'static str,
+        /// The value.
+        value: i32,
+        /// The most it may be.
+        max: usize,
+    },
+    /// A [`NoiseModel`](crate::NoiseModel) was given silicon hits without their sensor classes.
+    #[error(
+        "hit {row} is silicon, whose noise depends on its class, but there is no column sensor"
+    )]
+    NoSensor {
+        /// The first silicon hit.
+        row: usize,
     },
     /// Two hits of one layer have the same id.
     #[error("hit {row} repeats detid {detid} on layer {layer}; an event has one hit per cell")]
@@ -87,6 +139,9 @@ impl Error {
     pub fn row(&self) -> Option<usize> {
         match *self {
             Self::Value { row, .. }
+            | Self::Tile { row, .. }
+            | Self::NotInNoiseModel { row, .. }
+            | Self::NoSensor { row }
             | Self::RepeatedId { row, .. }
             | Self::Label { row, .. }
             | Self::TwoSeeds { row, .. } => Some(row),

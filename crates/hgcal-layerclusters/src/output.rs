@@ -3,6 +3,9 @@
 /// The label of a hit that belongs to no cluster.
 pub const NOISE: i32 = -1;
 
+/// The time and time error of a cluster that has no time, as in CMSSW.
+pub const NO_TIME: (f32, f32) = (-99.0, -1.0);
+
 /// Everything found in one event.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
@@ -55,12 +58,16 @@ pub struct Clusters {
     pub cells: Vec<u32>,
     /// The sum of their energies, GeV.
     pub energy: Vec<f32>,
-    /// The log-weighted position, cm; that of the leading hit if no hit has any weight.
+    /// The weighted position, cm; that of the leading hit if no hit has any weight.
     pub x: Vec<f32>,
     /// The other coordinate of that position, cm.
     pub y: Vec<f32>,
     /// The leading hit's z, cm.
     pub z: Vec<f32>,
+    /// Present if the hits have times.
+    pub times: Option<Times>,
+    /// Present if [`Settings::report_members`](crate::Settings::report_members) is set.
+    pub members: Option<Members>,
     /// Present if [`Settings::report_sums`](crate::Settings::report_sums) is set.
     pub sums: Option<Sums>,
 }
@@ -77,14 +84,52 @@ impl Clusters {
     }
 }
 
-/// The steps on the way to each cluster's position. The total that energies are divided by is
-/// [`Clusters::energy`].
+/// Each cluster's time, or [`NO_TIME`].
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Times {
+    /// The time, ns.
+    pub time: Vec<f32>,
+    /// Its uncertainty, ns.
+    pub time_error: Vec<f32>,
+}
+
+/// The hits of each cluster.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Members {
+    /// Where each cluster's hits begin in `rows`, and then their total.
+    pub offsets: Vec<u32>,
+    /// The rows of each cluster's hits in turn, in the order of layer and id.
+    pub rows: Vec<u32>,
+}
+
+impl Default for Members {
+    fn default() -> Self {
+        Self {
+            offsets: vec![0],
+            rows: Vec::new(),
+        }
+    }
+}
+
+impl Members {
+    /// The rows of each cluster's hits, cluster by cluster.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = &[u32]> {
+        self.offsets
+            .windows(2)
+            .map(|span| &self.rows[span[0] as usize..span[1] as usize])
+    }
+}
+
+/// The steps on the way to each cluster's position. Log weights divide energies by
+/// [`Clusters::energy`]; a centroid's weights are energies over that of the leading hit.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Sums {
     /// The row of the most energetic hit; among equals, the one with the smallest id.
     pub leading_hit: Vec<u32>,
-    /// The sum of the log weights; 0 where the position is the leading hit's.
+    /// The sum of the weights; 0 where the position is the leading hit's.
     pub weight: Vec<f32>,
     /// The sum of weight times x, cm.
     pub weighted_x: Vec<f32>,

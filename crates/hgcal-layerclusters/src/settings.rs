@@ -1,19 +1,39 @@
-//! What a user sets, and the checked form that both back ends work from.
-
-use std::ops::RangeInclusive;
+//! What a user sets.
 
 use serde::{Deserialize, Serialize};
 
-use crate::Error;
+/// How a neighbour's share in a density falls with its distance `d`. Each is multiplied by
+/// [`Settings::neighbour_factor`], which CLUEstering calls the amplitude.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Kernel {
+    /// 1, as in CMSSW and standalone CLUE.
+    #[default]
+    Flat,
+    /// `exp(-(d - kernel_mean)² / (2 kernel_sigma²))`.
+    Gaussian,
+    /// `exp(-kernel_rate d)`.
+    Exponential,
+}
 
-/// Distances whose squares are ordinary `f32` values.
-const DISTANCES: RangeInclusive<f32> = 1e-15..=1e15;
-/// Grid cells grow until a search crosses no more than this many in each direction.
-const MAX_CELLS_SEARCHED: f32 = 16.0;
+/// Which neighbours make a scintillator tile's density.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum TileDensity {
+    /// Those in the best of its four quadrants: CMSSW's `use2x2`.
+    #[default]
+    #[serde(rename = "2x2")]
+    TwoByTwo,
+    /// All of them.
+    #[serde(rename = "flat")]
+    Flat,
+}
 
-/// The parameters of CLUE and of the position estimate. The defaults are CMSSW's, for silicon.
+/// The parameters of CLUE, and of the clusters' positions and times. The defaults are CMSSW's.
 ///
-/// Distances are in the unit of the hits' `x` and `y` (cm in CMS), between 1e-15 and 1e15.
+/// Distances are in the unit of the hits' `x` and `y` (cm in CMS), or for scintillator in η and φ,
+/// and lie between 1e-15 and 1e15.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
@@ -35,6 +55,26 @@ pub struct Settings {
     /// Whether a hit at exactly `dc` is a neighbour. Default `false`, as in CMSSW; standalone CLUE
     /// and CLUEstering have `true`.
     pub inclusive: bool,
+    /// How a neighbour's share falls with its distance; not for scintillator. Default flat.
+    pub kernel: Kernel,
+    /// The width of the Gaussian kernel, a distance. Default 1.
+    pub kernel_sigma: f32,
+    /// The distance at which the Gaussian kernel peaks, from 0. Default 0.
+    pub kernel_mean: f32,
+    /// The exponential kernel's fall per unit of distance, from 0 to 1e15. Default 1.
+    pub kernel_rate: f32,
+    /// The period of `x`, if it has one. Hits must lie within two periods of 0. Default `None`.
+    pub x_period: Option<f32>,
+    /// The period of `y`, likewise. Only one axis can be periodic.
+    pub y_period: Option<f32>,
+    /// The density of scintillator tiles. Default 2×2.
+    pub scintillator: TileDensity,
+    /// `dc` for scintillator. Default 0.0315, which reaches the eight tiles around.
+    pub scintillator_density_radius: f32,
+    /// `ds` for scintillator. `None`, the default, means its `dc`.
+    pub scintillator_seed_distance: Option<f32>,
+    /// `do` for scintillator. `None`, the default, means twice its `dc`.
+    pub scintillator_outlier_distance: Option<f32>,
     /// `ecut`: hits with less energy than this many times their noise take no part.
     /// Default `None`, no cut; CMSSW has 3.
     pub energy_cut: Option<f32>,
@@ -44,10 +84,20 @@ pub struct Settings {
     /// `positionDeltaRho2`: only hits within this squared distance of the most energetic one count
     /// towards the position. Default 1.69; infinity takes all.
     pub position_delta_rho2: f32,
+    /// Whether every position is the energy-weighted mean of all the cluster's hits, as it always
+    /// is for scintillator. Default `false`: log weights.
+    pub centroid: bool,
+    /// `nHitsTime`: a cluster needs this many hits with a time to get one. Default 3.
+    pub min_timed_hits: u32,
+    /// Whether to give no time, as CMSSW does, if the densest window's hits all have the same.
+    /// Default `false`: that is the cluster's time.
+    pub strict_time_window: bool,
     /// Whether to fill [`Labels::links`](crate::Labels::links). Default `false`.
     pub report_links: bool,
     /// Whether to fill [`Clusters::sums`](crate::Clusters::sums). Default `false`.
     pub report_sums: bool,
+    /// Whether to fill [`Clusters::members`](crate::Clusters::members). Default `false`.
+    pub report_members: bool,
 }
 
 impl Default for Settings {
@@ -59,89 +109,25 @@ impl Default for Settings {
             kappa: 9.0,
             neighbour_factor: 0.5,
             inclusive: false,
+            kernel: Kernel::Flat,
+            kernel_sigma: 1.0,
+            kernel_mean: 0.0,
+            kernel_rate: 1.0,
+            x_period: None,
+            y_period: None,
+            scintillator: TileDensity::TwoByTwo,
+            scintillator_density_radius: 0.0315,
+            scintillator_seed_distance: None,
+            scintillator_outlier_distance: None,
             energy_cut: None,
             threshold_w0: 2.9,
             position_delta_rho2: 1.69,
+            centroid: false,
+            min_timed_hits: 3,
+            strict_time_window: false,
             report_links: false,
             report_sums: false,
+            report_members: false,
         }
     }
-}
-
-/// Checked settings, with each distance test reduced to `d2 <= limit`.
-#[derive(Clone, Debug)]
-pub(crate) struct Rules {
-    pub settings: Settings,
-    pub neighbour_d2: f32,
-    pub seed_d2: f32,
-    pub outlier_d2: f32,
-    /// The side of a grid cell: at least `dc`. It affects speed only.
-    pub cell_size: f32,
-}
-
-impl Rules {
-    pub fn new(settings: Settings) -> Result<Self, Error> {
-        let dc = settings.density_radius;
-        check("density_radius (dc)", dc, DISTANCES)?;
-        if let Some(distance) = settings.seed_distance {
-            check("seed_distance (ds)", distance, DISTANCES)?;
-        }
-        if let Some(distance) = settings.outlier_distance {
-            check("outlier_distance (do)", distance, DISTANCES)?;
-        }
-        if let Some(cut) = settings.energy_cut {
-            check("energy_cut (ecut)", cut, 0.0..=1e30)?;
-        }
-        check("kappa", settings.kappa, 0.0..=1e30)?;
-        check("neighbour_factor", settings.neighbour_factor, 0.0..=1e6)?;
-        check("threshold_w0", settings.threshold_w0, 0.0..=64.0)?;
-        let any_size = 0.0..=f32::INFINITY;
-        check(
-            "position_delta_rho2",
-            settings.position_delta_rho2,
-            any_size,
-        )?;
-
-        let seed_distance = settings.seed_distance.unwrap_or(dc);
-        let outlier_distance = settings.outlier_distance.unwrap_or(2.0 * dc);
-        let reach = seed_distance.max(outlier_distance);
-        Ok(Self {
-            neighbour_d2: if settings.inclusive {
-                largest_square_within(dc)
-            } else {
-                (dc * dc).next_down()
-            },
-            seed_d2: largest_square_within(seed_distance),
-            outlier_d2: largest_square_within(outlier_distance),
-            cell_size: reach.clamp(dc, 2.0 * dc).max(reach / MAX_CELLS_SEARCHED),
-            settings,
-        })
-    }
-
-    /// The squared distance beyond which no hit follows another.
-    pub fn reach_d2(&self) -> f32 {
-        self.seed_d2.max(self.outlier_d2)
-    }
-}
-
-fn check(name: &'static str, value: f32, range: RangeInclusive<f32>) -> Result<(), Error> {
-    if range.contains(&value) {
-        return Ok(());
-    }
-    let (min, max) = range.into_inner();
-    Err(Error::Setting {
-        name,
-        value,
-        min,
-        max,
-    })
-}
-
-/// The largest `d2` whose rounded root is at most `distance`.
-fn largest_square_within(distance: f32) -> f32 {
-    let mut square = (distance * distance).next_down();
-    while square.next_up().sqrt() <= distance {
-        square = square.next_up();
-    }
-    square
 }

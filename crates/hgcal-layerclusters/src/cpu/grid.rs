@@ -1,47 +1,59 @@
-//! One layer's hits, sorted into square cells that cover the whole plane.
+//! One layer's hits, sorted into cells that cover the whole plane.
 //!
 //! Cell (column, line) lives in slot `column + line * stride`, modulo the number of slots. So the
 //! table's size follows the number of hits rather than their extent, and cells side by side are
-//! one range of points. Distant cells that share a slot fail the distance test.
+//! one range of points. Distant cells that share a slot fail the distance test. Lines are
+//! stacked along v; if v is periodic, lines a period apart live in the same slots.
 
 use std::ops::Range;
 
-use crate::Hits;
+use crate::rules::{CELL_MARGIN, Plane, line_step};
 
 /// Points that share a vector, and so a list of candidates.
 pub(super) const LANES: usize = 8;
-/// Lines per turn of the table. The golden fraction keeps later turns from lining up.
-const LINES_PER_TURN: f64 = 16.618_034;
-/// Cells are this much wider than asked, which outweighs all rounding in distances and cells.
-const CELL_MARGIN: f64 = 1.001;
 /// Makes cell numbers positive, so that truncation rounds down.
 const CELL_BIAS: f64 = (1u64 << 40) as f64;
 
 /// Points in the order of their slots. The columns repeat the last point to fill a whole vector.
 pub(super) struct Grid {
     pub len: usize,
-    pub x: Vec<f32>,
-    pub y: Vec<f32>,
+    pub plane: Plane,
+    pub u: Vec<f32>,
+    pub v: Vec<f32>,
     pub energy: Vec<f32>,
     pub row: Vec<i32>,
     slot: Vec<u32>,
     /// The first point of each slot, then `len`.
     starts: Vec<u32>,
     stride: usize,
+    /// The lines in a period, or the largest integer.
+    n_lines: usize,
 }
 
 impl Grid {
-    pub fn new(hits: &Hits, rows: impl Iterator<Item = usize>, cell_size: f32) -> Self {
+    pub fn new(
+        [u, v]: [&[f32]; 2],
+        energy: &[f32],
+        rows: impl Iterator<Item = usize>,
+        plane: Plane,
+    ) -> Self {
         let mut entries: Vec<(u32, u32)> = rows.map(|row| (row as u32, 0)).collect();
         let len = entries.len();
         let n_slots = (2 * len).next_power_of_two();
-        let stride = (n_slots as f64 / LINES_PER_TURN) as usize | 1;
-        let scale = 1.0 / (f64::from(cell_size) * CELL_MARGIN);
-        let cell = |coordinate: f32| (f64::from(coordinate) * scale + CELL_BIAS) as i64 as usize;
+        let n_lines = plane.n_lines().map(|n_lines| n_lines.min(n_slots as u32));
+        let stride = line_step(n_slots as u64, n_lines) as usize;
+        let scale = 1.0 / (f64::from(plane.cell_size) * CELL_MARGIN);
+        let line_scale = n_lines.map_or(scale, |n| f64::from(n) / f64::from(plane.period.length));
+        let cell = |coordinate: f32, scale: f64| {
+            (f64::from(coordinate) * scale + CELL_BIAS) as i64 as usize
+        };
 
         let mut starts = vec![0u32; n_slots + 1];
         for (row, slot) in &mut entries {
-            let (column, line) = (cell(hits.x[*row as usize]), cell(hits.y[*row as usize]));
+            let (column, line) = (
+                cell(u[*row as usize], scale),
+                cell(v[*row as usize], line_scale),
+            );
             *slot = (line.wrapping_mul(stride).wrapping_add(column) & (n_slots - 1)) as u32;
             starts[*slot as usize] += 1;
         }
@@ -61,36 +73,42 @@ impl Grid {
         for point in len..padded {
             (row[point], slot[point]) = (row[len - 1], slot[len - 1]);
         }
-        let [x, y, energy] = [hits.x, hits.y, hits.energy]
-            .map(|column| row.iter().map(|&row| column[row as usize]).collect());
+        let [u, v, energy] =
+            [u, v, energy].map(|column| row.iter().map(|&row| column[row as usize]).collect());
         Self {
             len,
-            x,
-            y,
+            plane,
+            u,
+            v,
             energy,
             row,
             slot,
             starts,
             stride,
+            n_lines: n_lines.map_or(usize::MAX, |n_lines| n_lines as usize),
         }
     }
 
     /// Lists ranges that hold every point within `cells` cells of any of the `LANES` points from
-    /// `first`. With `cells` = 1 no point is listed twice.
+    /// `first`. With `cells` = 1 no point is listed twice. Returns whether that is all points.
     #[inline(always)]
-    pub fn candidates(&self, first: usize, cells: usize, ranges: &mut Vec<Range<usize>>) {
+    pub fn candidates(&self, first: usize, cells: usize, ranges: &mut Vec<Range<usize>>) -> bool {
         let n_slots = self.starts.len() - 1;
         let (low, high) = (
             self.slot[first] as usize,
             self.slot[first + LANES - 1] as usize,
         );
-        let (mut lines, mut width) = (2 * cells + 1, high - low + 2 * cells + 1);
+        let (mut lines, mut width) = (self.n_lines.min(2 * cells + 1), high - low + 2 * cells + 1);
         if width >= self.stride {
             // The lines' ranges touch, so they are one.
-            (lines, width) = (1, (width + 2 * cells * self.stride).min(n_slots));
+            (lines, width) = (1, width + 2 * cells * self.stride);
+        }
+        ranges.clear();
+        if lines * width >= n_slots {
+            ranges.push(0..self.len);
+            return true;
         }
         let corner = low.wrapping_sub(cells * (self.stride + 1));
-        ranges.clear();
         for line in 0..lines {
             let begin = corner.wrapping_add(line * self.stride) & (n_slots - 1);
             let end = begin + width;
@@ -99,5 +117,6 @@ impl Grid {
                 ranges.push(0..self.starts[end - n_slots] as usize);
             }
         }
+        false
     }
 }

@@ -1,9 +1,10 @@
 //! CLUE on one layer: from the searches' results to roles and labels.
 
+use super::density::{Neighbourhood, densities};
 use super::grid::Grid;
-use super::search;
-use crate::settings::Rules;
-use crate::{Hits, Labels, NOISE};
+use super::nearest::nearest_higher;
+use crate::rules::Rules;
+use crate::{Hits, Labels, NOISE, TileDensity};
 
 /// A follower whose cluster is not known yet holds this label minus the row it follows.
 const FOLLOWS: i32 = NOISE - 1;
@@ -52,25 +53,58 @@ impl<'a> LayerLabels<'a> {
     /// Labels the layer, numbering its clusters from 0, and returns how many there are.
     pub fn fill(&mut self, hits: &Hits, rules: &Rules) -> i32 {
         let settings = &rules.settings;
-        let below_cut = |row| {
-            settings
-                .energy_cut
-                .is_some_and(|cut| hits.energy[row] < cut * hits.sigma(row))
-        };
         let rows = self.first_row..self.first_row + self.cluster.len();
-        let grid = Grid::new(hits, rows.filter(|&row| !below_cut(row)), rules.cell_size);
-        let rho = search::densities(&grid, rules);
-        let (higher, d2) = search::nearest_higher(&grid, &rho, rules);
-
-        self.n_below_cut = self.cluster.len() - grid.len;
+        let of_kind = |is_tile: bool| {
+            let passes = |row| {
+                settings
+                    .energy_cut
+                    .is_none_or(|cut| !hits.is_below(cut, row))
+            };
+            rows.clone()
+                .filter(move |&row| hits.is_tile(row) == is_tile && passes(row))
+        };
+        self.n_below_cut = self.cluster.len();
         self.cluster.fill(NOISE);
+
+        let axes = if rules.swaps_axes() {
+            [hits.y, hits.x]
+        } else {
+            [hits.x, hits.y]
+        };
+        let silicon = Grid::new(axes, hits.energy, of_kind(false), rules.silicon);
+        self.link(&silicon, Neighbourhood::Disc(rules.falloff), hits, rules);
+        if let (Some(eta), Some(phi), Some(ieta), Some(iphi)) =
+            (hits.eta, hits.phi, hits.ieta, hits.iphi)
+        {
+            let tiles = Grid::new([eta, phi], hits.energy, of_kind(true), rules.tiles);
+            let neighbourhood = match settings.scintillator {
+                TileDensity::TwoByTwo => Neighbourhood::BestQuadrant { ieta, iphi },
+                TileDensity::Flat => Neighbourhood::Disc(None),
+            };
+            self.link(&tiles, neighbourhood, hits, rules);
+        }
+
+        let mut n_clusters = 0;
+        for (label, &is_seed) in self.cluster.iter_mut().zip(&*self.is_seed) {
+            *label = if is_seed { n_clusters } else { *label };
+            n_clusters += i32::from(is_seed);
+        }
+        resolve_followers(self.cluster);
+        n_clusters
+    }
+
+    /// Makes each of the grid's points a seed, an outlier or a follower.
+    fn link(&mut self, grid: &Grid, neighbourhood: Neighbourhood, hits: &Hits, rules: &Rules) {
+        let rho = densities(grid, neighbourhood, rules.settings.neighbour_factor);
+        let (higher, d2) = nearest_higher(grid, &rho);
+        self.n_below_cut -= grid.len;
         for (point, &row) in grid.row[..grid.len].iter().enumerate() {
             let hit = row as usize - self.first_row;
-            let dense = rho[point] >= settings.kappa * hits.sigma(row as usize);
+            let dense = rho[point] >= rules.settings.kappa * hits.sigma(row as usize);
             let limit = if dense {
-                rules.seed_d2
+                grid.plane.seed_d2
             } else {
-                rules.outlier_d2
+                grid.plane.outlier_d2
             };
             let found = higher[point] >= 0;
             let follows = found & (d2[point] <= limit);
@@ -85,14 +119,6 @@ impl<'a> LayerLabels<'a> {
                 delta[hit] = d2[point].sqrt();
             }
         }
-
-        let mut n_clusters = 0;
-        for (label, &is_seed) in self.cluster.iter_mut().zip(&*self.is_seed) {
-            *label = if is_seed { n_clusters } else { *label };
-            n_clusters += i32::from(is_seed);
-        }
-        resolve_followers(self.cluster);
-        n_clusters
     }
 }
 

@@ -2,15 +2,15 @@
 //!
 //! Sums are taken in 64-bit fixed point, scaled to the cluster, so their order does not matter.
 
-use std::cmp::Reverse;
-
 use rayon::prelude::*;
 
 use super::exact_sum::power_of_two;
-use super::search::distance2;
-use crate::{Clusters, Hits, NOISE, Settings, Sums};
+use super::lanes::distance2;
+use super::time;
+use crate::rules::Rules;
+use crate::{Clusters, Hits, Members, Sums};
 
-/// Every log weight is below 2 to this power.
+/// Every weight is below 2 to this power.
 const WEIGHT_BITS: i32 = 7;
 
 struct Measured {
@@ -23,24 +23,17 @@ struct Measured {
     weighted: [f32; 2],
 }
 
-/// Measures the clusters `labels`, each of which has a hit whose `cluster` is its index.
-pub(crate) fn measure(
-    hits: &Hits,
-    cluster: &[i32],
-    is_seed: &[bool],
-    labels: Vec<i32>,
-    settings: &Settings,
-) -> Clusters {
-    let _span = tracing::info_span!("hgcal_measure", clusters = labels.len()).entered();
-    let (starts, members) = group(cluster, labels.len());
-    let measured: Vec<_> = starts
-        .par_windows(2)
-        .map(|span| &members[span[0] as usize..span[1] as usize])
-        .map(|members| measure_one(hits, members, is_seed, settings))
+/// Measures clusters, none of them empty, and labels them by their places.
+pub(crate) fn measure(hits: &Hits, members: Members, is_seed: &[bool], rules: &Rules) -> Clusters {
+    let _span = tracing::info_span!("hgcal_measure", clusters = members.iter().len()).entered();
+    let settings = &rules.settings;
+    let measured: Vec<_> = members
+        .par_iter()
+        .map(|rows| measure_one(hits, rows, is_seed, rules))
         .collect();
     let floats = |field: fn(&Measured) -> f32| measured.iter().map(field).collect();
     Clusters {
-        label: labels,
+        label: (0..measured.len() as i32).collect(),
         layer: measured.iter().map(|one| hits.layer[one.seed]).collect(),
         seed_detid: measured.iter().map(|one| hits.id(one.seed)).collect(),
         cells: measured.iter().map(|one| one.cells).collect(),
@@ -51,6 +44,8 @@ pub(crate) fn measure(
             .iter()
             .map(|one| hits.z.map_or(0.0, |z| z[one.leading]))
             .collect(),
+        times: time::estimate_all(hits, &members, settings),
+        members: settings.report_members.then_some(members),
         sums: settings.report_sums.then(|| Sums {
             leading_hit: measured.iter().map(|one| one.leading as u32).collect(),
             weight: floats(|one| one.weight),
@@ -60,30 +55,13 @@ pub(crate) fn measure(
     }
 }
 
-/// The rows of each cluster in turn, and where each cluster's begin.
-fn group(cluster: &[i32], n_clusters: usize) -> (Vec<u32>, Vec<u32>) {
-    let labelled = || (0..).zip(cluster).filter(|&(_, &label)| label != NOISE);
-    let mut starts = vec![0u32; n_clusters + 1];
-    for (_, &label) in labelled() {
-        starts[label as usize] += 1;
-    }
-    for index in 0..n_clusters {
-        starts[index + 1] += starts[index];
-    }
-    let mut members = vec![0; starts[n_clusters] as usize];
-    for (row, &label) in labelled() {
-        starts[label as usize] -= 1;
-        members[starts[label as usize] as usize] = row;
-    }
-    (starts, members)
-}
-
-fn measure_one(hits: &Hits, members: &[u32], is_seed: &[bool], settings: &Settings) -> Measured {
+/// The members are in the order of their ids, so the first of equal energies leads.
+fn measure_one(hits: &Hits, members: &[u32], is_seed: &[bool], rules: &Rules) -> Measured {
+    let settings = &rules.settings;
     let rows = || members.iter().map(|&row| row as usize);
     let cells = members.len() as u32;
-    let precedence = |row: usize| (hits.energy[row], Reverse((hits.layer[row], hits.id(row))));
     let leading = rows().fold(members[0] as usize, |best, row| {
-        if precedence(row) > precedence(best) {
+        if hits.energy[row] > hits.energy[best] {
             row
         } else {
             best
@@ -99,21 +77,35 @@ fn measure_one(hits: &Hits, members: &[u32], is_seed: &[bool], settings: &Settin
 
     let extent = rows()
         .map(|row| hits.x[row].abs().max(hits.y[row].abs()))
-        .fold(0.0, f32::max);
+        .fold(rules.least_extent(), f32::max);
     let weight_scale = fixed_scale(cells, WEIGHT_BITS);
     let moment_scale = fixed_scale(cells, WEIGHT_BITS + bits_above(extent));
     let centre = [hits.x[leading], hits.y[leading]];
     let (mut weight, mut moments) = (0i64, [0i64; 2]);
-    for row in rows() {
-        let position = [hits.x[row], hits.y[row]];
-        if distance2(position[0] - centre[0], position[1] - centre[1])
-            <= settings.position_delta_rho2
-        {
-            let own = f64::from(log_weight(hits.energy[row], energy, settings.threshold_w0));
-            weight += (own * weight_scale) as i64;
-            for (moment, coordinate) in moments.iter_mut().zip(position) {
-                *moment += (own * f64::from(coordinate) * moment_scale) as i64;
-            }
+    let is_centroid = settings.centroid || hits.is_tile(leading);
+    let whole = if is_centroid {
+        hits.energy[leading]
+    } else {
+        energy
+    };
+    for row in rows().filter(|_| whole > 0.0) {
+        let position = [
+            rules.periods[0].unwrap(hits.x[row], centre[0]),
+            rules.periods[1].unwrap(hits.y[row], centre[1]),
+        ];
+        let d2 = distance2(position[0] - centre[0], position[1] - centre[1]);
+        let share = hits.energy[row] / whole;
+        if share < f32::MIN_POSITIVE || (!is_centroid && d2 > settings.position_delta_rho2) {
+            continue;
+        }
+        let own = f64::from(if is_centroid {
+            share
+        } else {
+            (settings.threshold_w0 + gpu_core::math::ln(share)).max(0.0)
+        });
+        weight += (own * weight_scale) as i64;
+        for (moment, coordinate) in moments.iter_mut().zip(position) {
+            *moment += (own * f64::from(coordinate) * moment_scale) as i64;
         }
     }
     let weight = weight as f64 / weight_scale;
@@ -130,15 +122,6 @@ fn measure_one(hits: &Hits, members: &[u32], is_seed: &[bool], settings: &Settin
         },
         weight: weight as f32,
         weighted: moments.map(|moment| moment as f32),
-    }
-}
-
-fn log_weight(energy: f32, total: f32, threshold_w0: f32) -> f32 {
-    let share = energy / total;
-    if total > 0.0 && share >= f32::MIN_POSITIVE {
-        (threshold_w0 + gpu_core::math::ln(share)).max(0.0)
-    } else {
-        0.0
     }
 }
 

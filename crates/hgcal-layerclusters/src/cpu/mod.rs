@@ -1,32 +1,40 @@
 //! The CPU path: layers in parallel, and eight hits to a vector within each.
 
+mod density;
 mod exact_sum;
 mod grid;
+mod lanes;
 mod layer;
 mod measure;
-mod search;
+mod members;
+mod nearest;
+mod time;
 
 use rayon::prelude::*;
 
 use self::layer::LayerLabels;
 pub(crate) use self::measure::measure;
-use crate::settings::Rules;
-use crate::{Error, Hits, Labels, Links, NOISE};
+pub(crate) use self::members::group;
+pub(crate) use self::time::{TOLERANCE_NS, WINDOW_NS};
+use crate::rules::Rules;
+use crate::{Hits, Labels, Links, NOISE};
 
-/// Checks the hits and runs CLUE on them.
-pub(crate) fn label(hits: &Hits, rules: &Rules) -> Result<Labels, Error> {
+/// Runs CLUE on checked hits, whose order is from [`Hits::order`].
+pub(crate) fn label(hits: &Hits, order: Option<&[u32]>, rules: &Rules) -> Labels {
     let _span = tracing::info_span!("hgcal_label", hits = hits.len()).entered();
-    hits.check_lengths()?;
-    hits.check_values()?;
-    let Some(order) = hits.order()? else {
-        return Ok(label_in_order(hits, rules));
+    let Some(order) = order else {
+        return label_in_order(hits, rules);
     };
-    let [x, y, energy] = [hits.x, hits.y, hits.energy].map(|column| gather(column, &order));
-    let layer = gather(hits.layer, &order);
-    let sigma_noise = hits.sigma_noise.map(|column| gather(column, &order));
-    let mut sorted = Hits::new(&x, &y, &layer, &energy);
-    sorted.sigma_noise = sigma_noise.as_deref();
-    Ok(restore_rows(&label_in_order(&sorted, rules), &order))
+    let needed = Hits {
+        z: None,
+        detid: None,
+        time: None,
+        time_error: None,
+        ..*hits
+    };
+    let columns = needed.columns().map(|column| Some(gather(column?, order)));
+    let sorted = Hits::from_columns(columns.each_ref().map(Option::as_deref));
+    restore_rows(&label_in_order(&sorted, rules), order)
 }
 
 fn gather<T: Copy + Send + Sync>(column: &[T], rows: &[u32]) -> Vec<T> {

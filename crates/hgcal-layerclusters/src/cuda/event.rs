@@ -2,73 +2,47 @@
 
 use std::ops::Range;
 
-use bytemuck::{Pod, cast_slice};
 use gpu_core::{Batch, DeviceBuffer, DevicePtr, PinnedBuffer, Stream};
 
 use super::kernels::HitsView;
+use super::resident::{DeviceHits, copy_column};
+use crate::hits::COLUMNS;
+use crate::rules::Rules;
 use crate::{Error, Hits};
 
-/// The columns of [`Hits`], in the order in which those present are stored.
-#[derive(Clone, Copy)]
-enum Column {
-    X,
-    Y,
-    Layer,
-    Energy,
-    Z,
-    SigmaNoise,
-    Detid,
-}
-
-const N_COLUMNS: usize = 7;
-
+/// The columns that are present follow one another, in the order of [`COLUMNS`].
 #[derive(Clone, Copy)]
 struct Layout {
     len: usize,
-    present: [bool; N_COLUMNS],
+    present: [bool; COLUMNS.len()],
 }
 
 impl Layout {
     const EMPTY: Self = Self {
         len: 0,
-        present: [true; N_COLUMNS],
+        present: [false; COLUMNS.len()],
     };
 
-    fn n_present(&self, before: usize) -> usize {
-        self.present[..before]
-            .iter()
-            .filter(|&&present| present)
-            .count()
+    fn n_present(&self) -> usize {
+        self.present.iter().filter(|&&present| present).count()
     }
 
     fn n_words(&self) -> usize {
-        self.len * self.n_present(N_COLUMNS)
+        self.len * self.n_present()
     }
 
-    fn start(&self, column: Column) -> Option<usize> {
-        self.present[column as usize].then(|| self.len * self.n_present(column as usize))
-    }
-
-    fn column<'a, T: Pod>(&self, words: &'a [u32], column: Column) -> Option<&'a [T]> {
-        self.start(column)
-            .map(|start| cast_slice(&words[start..start + self.len]))
-    }
-
-    fn pointer<T>(&self, words: DevicePtr<u32>, column: Column) -> DevicePtr<T> {
-        self.start(column)
-            .map_or_else(DevicePtr::null, |start| words.offset(start).cast())
+    /// Each column's first word.
+    fn starts(&self) -> [Option<usize>; COLUMNS.len()] {
+        let mut starts = (0..).map(|index| index * self.len);
+        self.present
+            .map(|present| present.then(|| starts.next()).flatten())
     }
 
     fn hits<'a>(&self, words: &'a [u32]) -> Hits<'a> {
-        Hits {
-            x: self.column(words, Column::X).unwrap_or_default(),
-            y: self.column(words, Column::Y).unwrap_or_default(),
-            layer: self.column(words, Column::Layer).unwrap_or_default(),
-            energy: self.column(words, Column::Energy).unwrap_or_default(),
-            z: self.column(words, Column::Z),
-            sigma_noise: self.column(words, Column::SigmaNoise),
-            detid: self.column(words, Column::Detid),
-        }
+        Hits::from_columns(
+            self.starts()
+                .map(|start| Some(&words[start?..][..self.len])),
+        )
     }
 }
 
@@ -95,18 +69,10 @@ impl PinnedHits {
     /// Replaces the event, in the same memory if it fits.
     ///
     /// # Errors
-    /// The columns differ in length or are too long, or memory is short.
+    /// The columns differ in length, lack a companion or are too long, or memory is short.
     pub fn fill(&mut self, hits: &Hits) -> Result<(), Error> {
         hits.check_lengths()?;
-        let columns: [Option<&[u32]>; N_COLUMNS] = [
-            Some(cast_slice(hits.x)),
-            Some(cast_slice(hits.y)),
-            Some(cast_slice(hits.layer)),
-            Some(cast_slice(hits.energy)),
-            hits.z.map(cast_slice),
-            hits.sigma_noise.map(cast_slice),
-            hits.detid,
-        ];
+        let columns = hits.columns();
         let layout = Layout {
             len: hits.len(),
             present: columns.map(|column| column.is_some()),
@@ -129,12 +95,13 @@ impl PinnedHits {
     }
 }
 
-pub(super) struct DeviceHits {
+/// The event that the kernels work on.
+pub(super) struct LoadedHits {
     layout: Layout,
     words: DeviceBuffer<u32>,
 }
 
-impl DeviceHits {
+impl LoadedHits {
     pub fn new(stream: &Stream) -> Result<Self, Error> {
         Ok(Self {
             layout: Layout::EMPTY,
@@ -144,6 +111,13 @@ impl DeviceHits {
 
     pub fn len(&self) -> usize {
         self.layout.len
+    }
+
+    pub fn has_times(&self) -> bool {
+        COLUMNS
+            .iter()
+            .zip(self.layout.present)
+            .any(|column| column == (&"time", true))
     }
 
     pub fn clear(&mut self) {
@@ -167,7 +141,7 @@ impl DeviceHits {
         if rows.len() == from.len() {
             batch.upload_range(&from.words, 0..layout.n_words(), &self.words, 0)?;
         } else {
-            for column in 0..layout.n_present(N_COLUMNS) {
+            for column in 0..layout.n_present() {
                 let source = column * from.len() + rows.start..column * from.len() + rows.end;
                 batch.upload_range(&from.words, source, &self.words, column * layout.len)?;
             }
@@ -177,27 +151,76 @@ impl DeviceHits {
         Ok(())
     }
 
+    /// Queues a copy of columns that are on the device already.
+    pub fn load(&mut self, from: &DeviceHits, stream: &Stream) -> Result<(), Error> {
+        self.clear();
+        let mut batch = stream.batch();
+        let columns = from.columns(&mut batch)?;
+        let layout = Layout {
+            len: from.x.len(),
+            present: columns.map(|column| column.is_some()),
+        };
+        self.words.grow(layout.n_words(), stream)?;
+        let words = batch.output(&self.words);
+        for (column, start) in columns
+            .into_iter()
+            .flatten()
+            .zip(layout.starts().into_iter().flatten())
+        {
+            // SAFETY: the lengths were checked, and `words` has room for every column.
+            unsafe { copy_column(&mut batch, column, words.offset(start), layout.len) }?;
+        }
+        batch.submit()?;
+        self.layout = layout;
+        Ok(())
+    }
+
     pub fn view<'a>(&'a self, batch: &mut Batch<'a>, order: DevicePtr<u32>) -> HitsView {
-        let (layout, words) = (&self.layout, batch.input(&self.words));
+        let words = batch.input(&self.words);
+        let [
+            x,
+            y,
+            layer,
+            energy,
+            z,
+            sigma_noise,
+            detid,
+            cut_noise,
+            time,
+            time_error,
+            eta,
+            phi,
+            ieta,
+            iphi,
+        ] = self.layout.starts().map(|start| {
+            start.map_or_else(DevicePtr::<f32>::null, |start| words.offset(start).cast())
+        });
         HitsView {
-            x: layout.pointer(words, Column::X),
-            y: layout.pointer(words, Column::Y),
-            layer: layout.pointer(words, Column::Layer),
-            energy: layout.pointer(words, Column::Energy),
-            z: layout.pointer(words, Column::Z),
-            sigma_noise: layout.pointer(words, Column::SigmaNoise),
-            detid: layout.pointer(words, Column::Detid),
+            x,
+            y,
+            layer: layer.cast(),
+            energy,
+            z,
+            sigma_noise,
+            detid: detid.cast(),
+            cut_noise,
+            time,
+            time_error,
+            eta,
+            phi,
+            ieta: ieta.cast(),
+            iphi: iphi.cast(),
             order,
-            n: layout.len as u64,
+            n: self.layout.len as u64,
         }
     }
 
     /// Fetches hits that the kernels refused, to name the row at fault just as the CPU path does.
-    pub fn find_fault(&self, stream: &Stream) -> Error {
+    pub fn find_fault(&self, rules: &Rules, stream: &Stream) -> Error {
         let check = || {
             let words = self.words.read(0..self.layout.n_words(), stream)?;
             let hits = self.layout.hits(&words);
-            hits.check_values()?;
+            hits.check_values(rules)?;
             hits.order()
         };
         check().expect_err("the kernels and the host apply the same checks")

@@ -2,34 +2,40 @@
 
 mod clue;
 mod event;
+mod lists;
 mod measure;
 mod overlap;
+mod resident;
 
 mod kernels {
     gpu_core::include_kernels!();
 }
 
+use std::collections::HashMap;
+
 use bytemuck::Zeroable;
 use gpu_core::{Device, DeviceBuffer, DevicePtr, DeviceSoa, Graph, HostSoa, PinnedBuffer, Stream};
 
-use self::clue::{Clue, Destination, Sorter};
-use self::event::DeviceHits;
+use self::clue::{Clue, Destination, Disorder, Sorter};
+use self::event::LoadedHits;
 pub use self::event::PinnedHits;
 use self::kernels::{LabelsColumns, OUT_OF_ORDER, Report};
-use self::measure::{Measure, Members};
+pub(crate) use self::kernels::{MAX_PERIODS, SECTORS};
+use self::measure::{Labelling, Measure};
 use self::overlap::Overlap;
 pub use self::overlap::PinnedLabels;
+pub use self::resident::{DeviceClusters, DeviceHits, DeviceLabels};
 use crate::membership::Membership;
-use crate::settings::Rules;
+use crate::rules::Rules;
 use crate::{Clusters, Error, Hits, Labels, Links, Settings};
 
 /// The steps of one try at an event. The first try assumes the usual case, and the kernels report
 /// if it needs more.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 struct Attempt {
     measure: bool,
-    sort: bool,
-    shorten: bool,
+    sort: Option<Disorder>,
+    long_lists: bool,
 }
 
 /// How far the event on the device has got.
@@ -46,8 +52,8 @@ struct Progress {
 /// In the steady state a run allocates no device memory and is one graph launch and one wait.
 pub struct GpuClusterer {
     stream: Stream,
-    report_links: bool,
-    hits: DeviceHits,
+    rules: Rules,
+    hits: LoadedHits,
     sorter: Sorter,
     clue: Clue,
     measure: Measure,
@@ -56,8 +62,7 @@ pub struct GpuClusterer {
     staging: HostSoa<LabelsColumns>,
     n_clusters: DeviceBuffer<u32>,
     report: PinnedBuffer<Report>,
-    /// One for each kind of [`Attempt`].
-    graphs: [[[Graph; 2]; 2]; 2],
+    graphs: HashMap<Attempt, Graph>,
     progress: Progress,
 }
 
@@ -73,20 +78,25 @@ impl GpuClusterer {
     pub(crate) fn with_rules(rules: &Rules, device: Device) -> Result<Self, Error> {
         let stream = Stream::new(device)?;
         Ok(Self {
-            report_links: rules.settings.report_links,
-            hits: DeviceHits::new(&stream)?,
+            rules: rules.clone(),
+            hits: LoadedHits::new(&stream)?,
             sorter: Sorter::new(&stream)?,
             clue: Clue::new(rules, &stream)?,
-            measure: Measure::new(&rules.settings, &stream)?,
+            measure: Measure::new(rules, &stream)?,
             overlap: None,
             labels: DeviceSoa::new(LabelsColumns::uniform(0), &stream)?,
             staging: HostSoa::new(LabelsColumns::uniform(0), &stream)?,
             n_clusters: DeviceBuffer::new(1, &stream)?,
             report: PinnedBuffer::new(1, &stream)?,
-            graphs: Default::default(),
+            graphs: HashMap::new(),
             progress: Progress::default(),
             stream,
         })
+    }
+
+    /// The stream on which all the engine's work is queued.
+    pub fn stream(&self) -> &Stream {
+        &self.stream
     }
 
     /// Copies hits into page-locked memory.
@@ -106,6 +116,16 @@ impl GpuClusterer {
         let _span = tracing::info_span!("hgcal_upload", hits = hits.len()).entered();
         self.progress = Progress::default();
         self.hits.upload(hits, 0..hits.len(), &self.stream)
+    }
+
+    /// As [`upload`](Self::upload), for columns that are on the device already.
+    ///
+    /// # Errors
+    /// The columns differ in length, lack a companion or are on another device, or the GPU fails.
+    pub fn load(&mut self, hits: &DeviceHits) -> Result<(), Error> {
+        let _span = tracing::info_span!("hgcal_load", hits = hits.x.len()).entered();
+        self.progress = Progress::default();
+        self.hits.load(hits, &self.stream)
     }
 
     /// Runs CLUE on the uploaded event, waits, and returns the number of clusters. The labels stay
@@ -144,7 +164,7 @@ impl GpuClusterer {
             cluster: columns.cluster.to_vec(),
             is_seed: columns.is_seed.iter().map(|&flag| flag != 0).collect(),
             rho: columns.rho.to_vec(),
-            links: self.report_links.then(|| Links {
+            links: self.rules.settings.report_links.then(|| Links {
                 nearest_higher: columns.nearest_higher.to_vec(),
                 delta: columns.delta.to_vec(),
             }),
@@ -158,8 +178,37 @@ impl GpuClusterer {
     /// The GPU fails.
     pub fn download_clusters(&mut self) -> Result<Clusters, Error> {
         let _span = tracing::info_span!("hgcal_download_clusters").entered();
-        self.measure
-            .download((0..self.progress.n_measured as i32).collect(), &self.stream)
+        self.measure.download(
+            self.progress.n_measured,
+            self.hits.has_times(),
+            &self.stream,
+        )
+    }
+
+    /// As [`download_labels`](Self::download_labels), but the copy stays on the device. It is
+    /// complete in the order of the engine's [`stream`](Self::stream).
+    ///
+    /// # Errors
+    /// The GPU fails.
+    pub fn copy_labels(&self) -> Result<DeviceLabels, Error> {
+        DeviceLabels::copy(
+            &self.labels,
+            self.progress,
+            &self.rules.settings,
+            &self.stream,
+        )
+    }
+
+    /// The same for [`download_clusters`](Self::download_clusters).
+    ///
+    /// # Errors
+    /// The GPU fails.
+    pub fn copy_clusters(&self) -> Result<DeviceClusters, Error> {
+        self.measure.copy(
+            self.progress.n_measured,
+            self.hits.has_times(),
+            &self.stream,
+        )
     }
 
     /// Runs CLUE from page-locked memory to page-locked memory, and leaves no event uploaded. For a
@@ -200,7 +249,7 @@ impl GpuClusterer {
     pub(crate) fn measure(
         &mut self,
         hits: &Hits,
-        membership: Membership,
+        membership: &Membership,
         order: Option<Vec<u32>>,
     ) -> Result<Clusters, Error> {
         let _span =
@@ -221,15 +270,16 @@ impl GpuClusterer {
             .as_ref()
             .map_or_else(DevicePtr::null, |order| batch.input(order));
         let hits = self.hits.view(&mut batch, order);
-        let members = Members {
+        let labelling = Labelling {
             cluster: batch.input(&cluster),
             is_seed: batch.input(&is_seed),
             n_clusters: batch.input(&self.n_clusters),
         };
         // SAFETY: a `Membership` numbers its clusters without gaps, and has a row per hit.
-        unsafe { self.measure.enqueue(&mut batch, hits, members) }?;
+        unsafe { self.measure.enqueue(&mut batch, hits, labelling, None) }?;
         batch.submit()?;
-        self.measure.download(membership.labels, stream)
+        self.measure
+            .download(membership.labels.len(), self.hits.has_times(), stream)
     }
 
     fn forget_event(&mut self) {
@@ -238,7 +288,11 @@ impl GpuClusterer {
     }
 
     fn label_lengths(&self, n: usize) -> LabelsColumns {
-        let n_links = if self.report_links { n } else { 0 };
+        let n_links = if self.rules.settings.report_links {
+            n
+        } else {
+            0
+        };
         LabelsColumns {
             nearest_higher: n_links,
             delta: n_links,
@@ -261,10 +315,10 @@ impl GpuClusterer {
         let report = loop {
             let report = self.attempt(attempt)?;
             match report.faults {
-                0 if report.long_chains == 0 => break report,
-                0 => attempt.shorten = true,
-                OUT_OF_ORDER if !attempt.sort => attempt.sort = true,
-                _ => return Err(self.hits.find_fault(&self.stream)),
+                0 if report.long_lists == 0 => break report,
+                0 => attempt.long_lists = true,
+                OUT_OF_ORDER if attempt.sort.is_none() => attempt.sort = Some(report.into()),
+                _ => return Err(self.hits.find_fault(&self.rules, &self.stream)),
             }
         };
         let n_clusters = report.n_clusters as usize;
@@ -282,7 +336,7 @@ impl GpuClusterer {
         let Attempt {
             measure,
             sort,
-            shorten,
+            long_lists,
         } = attempt;
         self.labels
             .reshape(self.label_lengths(self.hits.len()), &self.stream)?;
@@ -291,7 +345,7 @@ impl GpuClusterer {
         let mut batch = self.stream.batch();
         let mut hits = self.hits.view(&mut batch, DevicePtr::null());
         let mut labels = batch.output_view(&self.labels);
-        if !self.report_links {
+        if !self.rules.settings.report_links {
             (labels.nearest_higher, labels.delta) = (DevicePtr::null(), DevicePtr::null());
         }
         let n_clusters = batch.output(&self.n_clusters);
@@ -302,22 +356,27 @@ impl GpuClusterer {
             first_cluster: DevicePtr::null(),
             n_clusters,
         };
-        let members = Members {
+        let labelling = Labelling {
             cluster: labels.cluster,
             is_seed: labels.is_seed,
             n_clusters,
         };
         // SAFETY: the labels have a row per hit, and every cluster that CLUE counts has its seed.
         unsafe {
-            if sort {
-                hits.order = self.sorter.enqueue(&mut batch, hits)?;
+            if let Some(disorder) = sort {
+                hits.order = self.sorter.enqueue(&mut batch, hits, disorder)?;
             }
-            self.clue.enqueue(&mut batch, hits, shorten, to)?;
+            self.clue.enqueue(&mut batch, hits, to)?;
             if measure {
-                self.measure.enqueue(&mut batch, hits, members)?;
+                self.measure.enqueue(
+                    &mut batch,
+                    hits,
+                    labelling,
+                    (!long_lists).then_some(report),
+                )?;
             }
         }
-        self.graphs[usize::from(measure)][usize::from(sort)][usize::from(shorten)].submit(batch)?;
+        self.graphs.entry(attempt).or_default().submit(batch)?;
         Ok(self.report.as_slice()?[0])
     }
 }

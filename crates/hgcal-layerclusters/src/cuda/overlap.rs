@@ -10,7 +10,7 @@ use bytemuck::Zeroable;
 use gpu_core::{DeviceBuffer, DevicePtr, Graph, PinnedBuffer, Stream};
 
 use super::clue::{Clue, Destination};
-use super::event::{DeviceHits, PinnedHits};
+use super::event::{LoadedHits, PinnedHits};
 use super::kernels::{LabelsView, Report};
 use crate::Error;
 
@@ -32,9 +32,10 @@ pub struct PinnedLabels<'a> {
 }
 
 struct Part {
-    hits: DeviceHits,
+    hits: LoadedHits,
     cluster: DeviceBuffer<i32>,
     is_seed: DeviceBuffer<u8>,
+    rho: DeviceBuffer<f32>,
     report: PinnedBuffer<Report>,
     graph: Graph,
 }
@@ -53,9 +54,10 @@ impl Overlap {
     pub fn new(stream: &Stream) -> Result<Self, Error> {
         let part = |_| {
             Ok(Part {
-                hits: DeviceHits::new(stream)?,
+                hits: LoadedHits::new(stream)?,
                 cluster: DeviceBuffer::new(0, stream)?,
                 is_seed: DeviceBuffer::new(0, stream)?,
+                rho: DeviceBuffer::new(0, stream)?,
                 report: PinnedBuffer::new(1, stream)?,
                 graph: Graph::new(),
             })
@@ -71,7 +73,7 @@ impl Overlap {
     }
 
     /// Labels the event part by part, and returns the number of clusters. `None` means that it must
-    /// be taken whole: it is small, unsorted or faulty, or has very long chains.
+    /// be taken whole: it is small, unsorted or faulty.
     pub fn label(
         &mut self,
         hits: &PinnedHits,
@@ -94,7 +96,7 @@ impl Overlap {
         let mut n_clusters = 0;
         for part in &self.parts[..ranges.len()] {
             let report = part.report.as_slice()?[0];
-            if report.faults != 0 || report.long_chains != 0 {
+            if report.faults != 0 {
                 return Ok(None);
             }
             n_clusters = report.n_clusters as usize;
@@ -122,6 +124,7 @@ impl Part {
     ) -> Result<(), Error> {
         self.cluster.grow(self.hits.len(), stream)?;
         self.is_seed.grow(self.hits.len(), stream)?;
+        self.rho.grow(self.hits.len(), stream)?;
         self.report.as_mut_slice()?[0] = Report::zeroed();
         let mut batch = stream.batch();
         let hits = self.hits.view(&mut batch, DevicePtr::null());
@@ -130,6 +133,7 @@ impl Part {
             labels: LabelsView {
                 cluster: batch.output(&self.cluster),
                 is_seed: batch.output(&self.is_seed),
+                rho: batch.output(&self.rho),
                 ..LabelsView::zeroed()
             },
             report: batch.host_output(&mut self.report),
@@ -138,8 +142,8 @@ impl Part {
                 .map_or_else(DevicePtr::null, |last| totals.offset(last)),
             n_clusters: totals.offset(index),
         };
-        // SAFETY: both columns were grown to a row per hit, and there is a total per part.
-        unsafe { clue.enqueue(&mut batch, hits, false, to) }?;
+        // SAFETY: the columns were grown to a row per hit, and there is a total per part.
+        unsafe { clue.enqueue(&mut batch, hits, to) }?;
         Ok(self.graph.submit(batch)?)
     }
 }

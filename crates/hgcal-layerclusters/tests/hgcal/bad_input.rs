@@ -5,13 +5,22 @@ use test_support::on_each_backend;
 
 use crate::common::*;
 
-on_each_backend!(unusable_hits, unusable_labels, too_many_hits);
+on_each_backend!(
+    unusable_hits,
+    unusable_labels,
+    outside_the_period,
+    too_many_hits
+);
 
 fn good_event() -> Event {
     let mut event = Event::line((0..600).map(|row| (row as f32, 10.0)));
     event.z = Some(vec![320.0; 600]);
     event.sigma_noise = Some(vec![1.0; 600]);
     event.detid = Some((1000..1600).collect());
+    (event.time, event.time_error) = (Some(vec![0.0; 600]), Some(vec![0.1; 600]));
+    (event.eta, event.phi) = (Some(vec![f32::NAN; 600]), Some(vec![0.0; 600]));
+    (event.ieta, event.iphi) = (Some(vec![0; 600]), Some(vec![0; 600]));
+    event.cut_noise = Some(vec![1.0; 600]);
     event
 }
 
@@ -62,6 +71,56 @@ fn unusable_hits(backend: Backend) {
         "sigma_noise of hit 9 is -0.5, but must be a finite number, not negative",
     );
     refuses(
+        |event| event.cut_noise.as_mut().unwrap()[9] = f32::NAN,
+        Some(9),
+        "cut_noise of hit 9 is NaN, but must be a finite number, not negative",
+    );
+    refuses(
+        |event| event.time.as_mut().unwrap()[3] = f32::NAN,
+        Some(3),
+        "time of hit 3 is NaN, but must be a finite number",
+    );
+    refuses(
+        |event| event.time_error.as_mut().unwrap()[3] = f32::INFINITY,
+        Some(3),
+        "time_error of hit 3 is inf, but must be a finite number",
+    );
+    refuses(
+        |event| event.iphi.as_mut().unwrap()[8] = 288,
+        Some(8),
+        "eta of hit 8 is NaN, but must be a finite number",
+    );
+    refuses(
+        |event| {
+            event.iphi.as_mut().unwrap()[8] = 1;
+            event.eta.as_mut().unwrap()[8] = 2.0;
+            event.phi.as_mut().unwrap()[8] = 180.0;
+        },
+        Some(8),
+        "phi of hit 8 is 180.0, but must be within two periods of 0",
+    );
+    let rule = "but a tile's iphi is from 1 to 288, and a silicon hit has 0 in both";
+    refuses(
+        |event| event.iphi.as_mut().unwrap()[8] = -1,
+        Some(8),
+        &format!("hit 8 has ieta 0 and iphi -1, {rule}"),
+    );
+    refuses(
+        |event| event.ieta.as_mut().unwrap()[8] = 5,
+        Some(8),
+        &format!("hit 8 has ieta 5 and iphi 0, {rule}"),
+    );
+    refuses(
+        |event| event.time = None,
+        None,
+        "there is a column time_error, but no time",
+    );
+    refuses(
+        |event| event.ieta = None,
+        None,
+        "there is a column eta, but no ieta",
+    );
+    refuses(
         |event| event.detid.as_mut().unwrap()[500] = 1002,
         Some(500),
         "hit 500 repeats detid 1002 on layer 0; an event has one hit per cell",
@@ -105,6 +164,18 @@ fn unusable_labels(backend: Backend) {
     );
 }
 
+fn outside_the_period(backend: Backend) {
+    let event = Event::line([(-12.0, 1.0), (12.5, 1.0)]);
+    let settings = settings(|settings| settings.x_period = Some(6.0));
+    let error = clusterer(&settings, backend)
+        .run(&event.hits())
+        .unwrap_err();
+    assert_eq!(
+        error.to_string(),
+        "x of hit 1 is 12.5, but must be within two periods of 0"
+    );
+}
+
 fn too_many_hits(backend: Backend) {
     // Zeros that are never read take no memory.
     let zeros = vec![0.0; Hits::MAX_LEN + 1];
@@ -138,6 +209,17 @@ fn settings_out_of_range() {
     refuses(
         |s| s.outlier_distance = Some(f32::INFINITY),
         "outlier_distance (do) is inf",
+    );
+    refuses(|s| s.kernel_sigma = 0.0, "kernel_sigma is 0.0");
+    refuses(|s| s.kernel_rate = -1.0, "kernel_rate is -1.0");
+    refuses(|s| s.y_period = Some(0.0), "y_period is 0.0");
+    refuses(
+        |s| (s.x_period, s.y_period) = (Some(1.0), Some(1.0)),
+        "x_period and y_period are both set",
+    );
+    refuses(
+        |s| s.scintillator_seed_distance = Some(f32::NAN),
+        "scintillator_seed_distance is NaN",
     );
     refuses(|s| s.kappa = f32::NAN, "kappa is NaN");
     refuses(|s| s.neighbour_factor = -0.5, "neighbour_factor is -0.5");

@@ -2,6 +2,7 @@
 
 use std::fmt::Debug;
 
+use hgcal_layerclusters::simulate::Simulation;
 use hgcal_layerclusters::{Backend, Clusterer, Clusters, Hits, Labels, Output, Settings};
 use test_support::Table;
 
@@ -17,6 +18,13 @@ pub struct Event {
     pub z: Option<Vec<f32>>,
     pub sigma_noise: Option<Vec<f32>>,
     pub detid: Option<Vec<u32>>,
+    pub cut_noise: Option<Vec<f32>>,
+    pub time: Option<Vec<f32>>,
+    pub time_error: Option<Vec<f32>>,
+    pub eta: Option<Vec<f32>>,
+    pub phi: Option<Vec<f32>>,
+    pub ieta: Option<Vec<i32>>,
+    pub iphi: Option<Vec<i32>>,
 }
 
 impl Event {
@@ -48,6 +56,13 @@ impl Event {
             z: optional("z"),
             sigma_noise: optional("sigma_noise"),
             detid: table.has("detid").then(|| table.column("detid")),
+            cut_noise: None,
+            time: optional("time"),
+            time_error: optional("time_error"),
+            eta: optional("eta"),
+            phi: optional("phi"),
+            ieta: table.has("ieta").then(|| table.column("ieta")),
+            iphi: table.has("iphi").then(|| table.column("iphi")),
         }
     }
 
@@ -61,6 +76,13 @@ impl Event {
             z: hits.z.map(|column| pick(column, rows)),
             sigma_noise: hits.sigma_noise.map(|column| pick(column, rows)),
             detid: hits.detid.map(|column| pick(column, rows)),
+            cut_noise: hits.cut_noise.map(|column| pick(column, rows)),
+            time: hits.time.map(|column| pick(column, rows)),
+            time_error: hits.time_error.map(|column| pick(column, rows)),
+            eta: hits.eta.map(|column| pick(column, rows)),
+            phi: hits.phi.map(|column| pick(column, rows)),
+            ieta: hits.ieta.map(|column| pick(column, rows)),
+            iphi: hits.iphi.map(|column| pick(column, rows)),
         }
     }
 
@@ -69,8 +91,22 @@ impl Event {
         hits.z = self.z.as_deref();
         hits.sigma_noise = self.sigma_noise.as_deref();
         hits.detid = self.detid.as_deref();
+        hits.cut_noise = self.cut_noise.as_deref();
+        hits.time = self.time.as_deref();
+        hits.time_error = self.time_error.as_deref();
+        hits.eta = self.eta.as_deref();
+        hits.phi = self.phi.as_deref();
+        hits.ieta = self.ieta.as_deref();
+        hits.iphi = self.iphi.as_deref();
         hits
     }
+}
+
+/// Both kinds of cell, with times.
+pub fn whole_detector() -> Simulation {
+    let mut simulation = Simulation::default();
+    (simulation.showers, simulation.hadrons, simulation.times) = (60, 40, true);
+    simulation
 }
 
 pub fn pick<T: Copy>(column: &[T], rows: &[usize]) -> Vec<T> {
@@ -81,6 +117,7 @@ pub fn pick<T: Copy>(column: &[T], rows: &[usize]) -> Vec<T> {
 pub fn settings(change: impl FnOnce(&mut Settings)) -> Settings {
     let mut settings = Settings::default();
     (settings.report_links, settings.report_sums) = (true, true);
+    settings.report_members = true;
     change(&mut settings);
     settings
 }
@@ -163,6 +200,16 @@ pub fn assert_same_clusters(found: &Clusters, expected: &Clusters) {
         assert_bits("weight", &found.weight, &expected.weight);
         assert_bits("weighted_x", &found.weighted_x, &expected.weighted_x);
         assert_bits("weighted_y", &found.weighted_y, &expected.weighted_y);
+    }
+    assert_eq!(found.times.is_some(), expected.times.is_some());
+    if let (Some(found), Some(expected)) = (&found.times, &expected.times) {
+        assert_bits("time", &found.time, &expected.time);
+        assert_bits("time_error", &found.time_error, &expected.time_error);
+    }
+    assert_eq!(found.members.is_some(), expected.members.is_some());
+    if let (Some(found), Some(expected)) = (&found.members, &expected.members) {
+        assert_equal("offsets", &found.offsets, &expected.offsets);
+        assert_equal("members", &found.rows, &expected.rows);
     }
     assert_bits("x", &found.x, &expected.x);
     assert_bits("y", &found.y, &expected.y);

@@ -16,7 +16,8 @@ on_each_backend!(
     crowded_cell,
     many_followers,
     chain_as_long_as_the_layer,
-    a_seed_per_hit_on_many_layers,
+    large_chain,
+    large_event_with_a_seed_per_hit,
     far_from_the_origin,
     long_reach,
 );
@@ -124,6 +125,13 @@ fn energy_cut(backend: Backend) {
     assert_eq!(labels(Some(3.0)).rho, [21.5, 13.0, 0.0]);
     assert_eq!(labels(Some(3.0)).n_below_cut, 1);
     assert_eq!(labels(Some(30.0)).cluster, [NOISE; 3]);
+
+    event.cut_noise = Some(vec![1.0, 2.0, 1.0]);
+    let cut = settings(|settings| settings.energy_cut = Some(3.0));
+    assert_eq!(
+        run(&event.hits(), &cut, backend).labels.cluster,
+        [0, NOISE, 0]
+    );
 }
 
 fn densities_are_rounded_once(backend: Backend) {
@@ -167,21 +175,24 @@ fn many_followers(backend: Backend) {
 }
 
 fn chain_as_long_as_the_layer(backend: Backend) {
-    for (n, slope) in [
-        (127, 1.0),
-        (128, -1.0),
-        (129, 1.0),
-        (130, -1.0),
-        (40_000, 1.0),
-    ] {
-        let event = Event::line((0..n).map(|step| (step as f32, 1e5 + slope * step as f32)));
-        let found = run(&event.hits(), &all_dense(), backend);
-        assert_equal("cluster", &found.labels.cluster, &vec![0; n]);
-        assert_eq!(found.clusters.cells, [n as u32]);
+    for (n, slope) in [(17, 1.0), (18, -1.0), (19, 1.0), (300, -1.0), (3000, 1.0)] {
+        assert_one_chain(n, slope, backend);
     }
 }
 
-fn a_seed_per_hit_on_many_layers(backend: Backend) {
+/// More hits than a GPU has threads.
+fn large_chain(backend: Backend) {
+    assert_one_chain(400_000, 1.0, backend);
+}
+
+fn assert_one_chain(n: usize, slope: f32, backend: Backend) {
+    let event = Event::line((0..n).map(|step| (step as f32, 1e5 + slope * step as f32)));
+    let found = run(&event.hits(), &all_dense(), backend);
+    assert_equal("cluster", &found.labels.cluster, &vec![0; n]);
+    assert_eq!(found.clusters.cells, [n as u32]);
+}
+
+fn large_event_with_a_seed_per_hit(backend: Backend) {
     let n = 270_000;
     let layer = |row: i32| i32::MIN.saturating_add_unsigned(row as u32 / 100 * 1_500_000);
     let event = Event::new((0..n).map(|row| (2.0 * (row % 100) as f32, 0.0, layer(row), 1.0)));

@@ -13,6 +13,9 @@ on_each_backend!(
     radius_is_inclusive,
     falls_back_to_the_leading_hit,
     no_positive_energy,
+    centroid,
+    position_across_the_seam,
+    members_are_in_the_order_of_ids,
 );
 
 /// A GPU must give the CPU's bits.
@@ -178,4 +181,42 @@ fn no_positive_energy(backend: Backend) {
         let found = measure_as_one(&event, &settings(|_| ()), backend);
         assert_eq!((found.energy[0], found.x[0]), (total, 0.5));
     }
+}
+
+fn centroid(backend: Backend) {
+    let event = Event::line([(0.0, 8.0), (10.0, 1.0), (30.0, 1.0), (50.0, -2.0)]);
+    let settings = settings(|settings| settings.centroid = true);
+    assert_eq!(measure_as_one(&event, &settings, backend).x, [4.0]);
+}
+
+fn position_across_the_seam(backend: Backend) {
+    let event = Event::new([(7.75, 0.25, 0, 1.0), (0.75, 7.75, 0, 1.0)]);
+    let position = |x_period, y_period| {
+        let settings = settings(|settings| {
+            (settings.x_period, settings.y_period) = (x_period, y_period);
+            settings.position_delta_rho2 = f32::INFINITY;
+        });
+        let found = measure_as_one(&event, &settings, backend);
+        (found.x[0], found.y[0])
+    };
+    assert_eq!(position(None, None), (4.25, 4.0));
+    assert_eq!(position(Some(8.0), None), (8.25, 4.0));
+    assert_eq!(position(None, Some(8.0)), (4.25, 0.0));
+}
+
+fn members_are_in_the_order_of_ids(backend: Backend) {
+    let mut event = Event::line([(0.0, 1.0); 6]);
+    event.detid = Some(vec![60, 10, 50, 20, 40, 30]);
+    let found = measure(
+        &event.hits(),
+        &[9, 4, NOISE, 9, 4, 9],
+        None,
+        &settings(|_| ()),
+        backend,
+    );
+    let members = found.members.unwrap();
+    assert_eq!(
+        members.iter().collect::<Vec<_>>(),
+        [&[1, 4][..], &[3, 5, 0]]
+    );
 }

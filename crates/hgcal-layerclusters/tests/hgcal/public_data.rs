@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 
-use hgcal_layerclusters::{Backend, Clusters, Labels, NOISE, Settings};
+use hgcal_layerclusters::{
+    Backend, Clusters, Kernel, Labels, NOISE, NoiseModel, Settings, TileDensity,
+};
 use test_support::{Table, data_file, on_each_backend};
 
 use crate::common::*;
@@ -11,6 +13,10 @@ on_each_backend!(
     paper,
     standalone_clue,
     cluestering,
+    cluestering_large,
+    cluestering_periodic,
+    cluestering_kernels,
+    scintillator,
     silicon_small,
     silicon_large,
     silicon_unrounded
@@ -21,6 +27,10 @@ const POSITION_TOLERANCE_CM: f32 = 5e-4;
 
 fn table(name: &str) -> Option<Table> {
     data_file(format!("hgcal/{name}.csv.gz")).map(Table::read)
+}
+
+fn without_mode(name: &str) -> &str {
+    name.split_once('.').map_or(name, |(input, _)| input)
 }
 
 fn clue_input(name: &str) -> Option<Event> {
@@ -75,6 +85,14 @@ fn assert_clusters(found: &Clusters, expected: &Table) {
         assert_rows(name, found, &expected.column(name), |a, b| {
             (a - b).abs() <= POSITION_TOLERANCE_CM
         });
+    }
+    assert_eq!(found.times.is_some(), expected.has("time"));
+    if let Some(times) = &found.times {
+        for (name, found) in [("time", &times.time), ("time_error", &times.time_error)] {
+            assert_rows(name, found, &expected.column(name), |a, b| {
+                (a - b).abs() <= 1e-5
+            });
+        }
     }
     if expected.has("fallback") {
         let weights = &found.sums.as_ref().unwrap().weight;
@@ -141,29 +159,72 @@ fn cluestering(backend: Backend) {
         ("moons", generic(78.0, 90.0, 100.0, 80.0)),
         ("data_1024", generic(1.5, 1.5, 1.5, 10.0)),
     ] {
-        let Some(input) = table(&format!("cluestering/input/{name}")) else {
-            return;
-        };
-        let found = run(&Event::from_table(&input).hits(), &settings, backend).labels;
-        let expected = table(&format!("cluestering/rerun/{name}")).unwrap();
-        assert_bits(name, &found.rho, &expected.column("rho"));
-        assert_equal(name, &found.is_seed, &flags(&expected, "is_seed"));
-        // CLUEstering numbers its clusters in another order.
-        let theirs: Vec<i32> = expected.column("cluster_ids");
-        let seeds = (0..theirs.len()).filter(|&row| found.is_seed[row]);
-        let mut ours: HashMap<_, _> = seeds.map(|row| (theirs[row], found.cluster[row])).collect();
-        ours.insert(NOISE, NOISE);
-        let renumbered: Vec<_> = theirs.iter().map(|label| ours[label]).collect();
-        assert_equal(name, &found.cluster, &renumbered);
+        compare_with_cluestering(name, &settings, 0.0, backend);
     }
 }
 
-/// `tolerance` is the relative one on densities and energies.
-fn silicon(name: &str, tolerance: f32, backend: Backend) {
+fn cluestering_large(backend: Backend) {
+    compare_with_cluestering("data_32768", &generic(1.5, 1.5, 1.5, 10.0), 0.0, backend);
+}
+
+fn cluestering_periodic(backend: Backend) {
+    let mut settings = generic(0.2, 0.2, 0.2, 5.0);
+    settings.y_period = Some(std::f32::consts::TAU);
+    compare_with_cluestering("opposite_angles", &settings, 0.0, backend);
+}
+
+fn cluestering_kernels(backend: Backend) {
+    let mut settings = generic(4.0, 4.0, 4.0, 2.5);
+    (
+        settings.neighbour_factor,
+        settings.kernel_sigma,
+        settings.kernel_rate,
+    ) = (1.0, 2.0, 0.5);
+    for (name, kernel) in [
+        ("toyDetector_1000.gauss", Kernel::Gaussian),
+        ("toyDetector_1000.exp", Kernel::Exponential),
+    ] {
+        settings.kernel = kernel;
+        compare_with_cluestering(name, &settings, 4.0 * f32::EPSILON, backend);
+    }
+}
+
+/// `tolerance` is the relative one on densities.
+fn compare_with_cluestering(name: &str, settings: &Settings, tolerance: f32, backend: Backend) {
+    let Some(input) = table(&format!("cluestering/input/{}", without_mode(name))) else {
+        return;
+    };
+    let found = run(&Event::from_table(&input).hits(), settings, backend).labels;
+    let expected = table(&format!("cluestering/rerun/{name}")).unwrap();
+    assert_rows(name, &found.rho, &expected.column("rho"), |a, b| {
+        (a - b).abs() <= tolerance * b
+    });
+    assert_equal(name, &found.is_seed, &flags(&expected, "is_seed"));
+    // CLUEstering numbers its clusters in another order.
+    let theirs: Vec<i32> = expected.column("cluster_ids");
+    let seeds = (0..theirs.len()).filter(|&row| found.is_seed[row]);
+    let mut ours: HashMap<_, _> = seeds.map(|row| (theirs[row], found.cluster[row])).collect();
+    ours.insert(NOISE, NOISE);
+    let renumbered: Vec<_> = theirs.iter().map(|label| ours[label]).collect();
+    assert_equal(name, &found.cluster, &renumbered);
+    // It gives no nearest higher hit for seeds and outliers.
+    let nearest_higher = found.links.unwrap().nearest_higher;
+    assert_rows(
+        name,
+        &nearest_higher,
+        &expected.column("nh"),
+        |ours, &theirs| theirs == -1 || *ours == theirs,
+    );
+}
+
+/// `tolerance` is the relative one on densities and energies. `name` may end in a mode.
+fn synthetic(name: &str, settings: Settings, tolerance: f32, backend: Backend) {
     let part = |part| table(&format!("synthetic/{name}.{part}"));
-    let Some(hits) = part("hits") else { return };
+    let Some(hits) = table(&format!("synthetic/{}.hits", without_mode(name))) else {
+        return;
+    };
     let (labels, clusters) = (part("labels").unwrap(), part("clusters").unwrap());
-    let (event, settings) = (Event::from_table(&hits), settings(|_| ()));
+    let event = Event::from_table(&hits);
     let close = |a: &f32, b: &f32| (a - b).abs() <= tolerance * b;
 
     let found = run(&event.hits(), &settings, backend);
@@ -186,14 +247,58 @@ fn silicon(name: &str, tolerance: f32, backend: Backend) {
 }
 
 fn silicon_small(backend: Backend) {
-    silicon("si_small", 0.0, backend);
+    synthetic("si_small", settings(|_| ()), 0.0, backend);
 }
 
 fn silicon_large(backend: Backend) {
-    silicon("si_large", 0.0, backend);
+    synthetic("si_large", settings(|_| ()), 0.0, backend);
 }
 
 fn silicon_unrounded(backend: Backend) {
     // CMSSW rounds after each term of a sum.
-    silicon("si_unrounded", 4.0 * f32::EPSILON, backend);
+    synthetic(
+        "si_unrounded",
+        settings(|_| ()),
+        4.0 * f32::EPSILON,
+        backend,
+    );
+}
+
+fn scintillator(backend: Backend) {
+    for (name, density) in [
+        ("sci_small.2x2", TileDensity::TwoByTwo),
+        ("sci_small.flat", TileDensity::Flat),
+    ] {
+        synthetic(
+            name,
+            settings(|settings| settings.scintillator = density),
+            0.0,
+            backend,
+        );
+    }
+}
+
+/// The files' noise is CMSSW's formula, rounded to a multiple of a power of two.
+#[test]
+fn noise_model_gives_the_noise_in_the_files() {
+    for name in ["si_small", "sci_small"] {
+        let Some(table) = table(&format!("synthetic/{name}.hits")) else {
+            return;
+        };
+        let event = Event::from_table(&table);
+        let of_class = |class| {
+            NoiseModel::default()
+                .levels(&event.hits(), Some(&vec![class; table.n_rows()]))
+                .unwrap()
+        };
+        let classes = [0, 1, 2].map(of_class);
+        for (row, sigma) in event.sigma_noise.iter().flatten().enumerate() {
+            let candidates = classes.each_ref().map(|levels| levels.sigma_noise[row]);
+            let is_close = |level: &f32| (level - sigma).abs() <= 1.0 / 65536.0;
+            assert!(
+                candidates.iter().any(is_close),
+                "{name}[{row}]: {sigma} is none of {candidates:?}"
+            );
+        }
+    }
 }

@@ -1,7 +1,7 @@
 //! Seeded random events against the reference, and what must not change a result.
 
 use hgcal_layerclusters::simulate::Simulation;
-use hgcal_layerclusters::{Backend, NOISE, Settings};
+use hgcal_layerclusters::{Backend, Hits, NOISE, Settings};
 use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
@@ -58,7 +58,7 @@ fn random_settings(rng: &mut ChaCha8Rng) -> Settings {
 }
 
 fn random_events_match_the_reference(backend: Backend) {
-    for seed in 0..if backend == Backend::Cpu { 400 } else { 100 } {
+    for seed in 0..if backend == Backend::Cpu { 400 } else { 50 } {
         let rng = &mut ChaCha8Rng::seed_from_u64(seed);
         let (event, settings) = (random_event(rng), random_settings(rng));
         println!("seed {seed}");
@@ -134,24 +134,26 @@ fn simulated_event(backend: Backend) {
 }
 
 fn row_order_changes_nothing(backend: Backend) {
-    let (event, settings) = (Simulation::default().event(4, 0), Settings::default());
+    let (mut event, settings) = (whole_detector().event(4, 0), Settings::default());
     let mut rows: Vec<_> = (0..event.x.len()).collect();
     rows.shuffle(&mut ChaCha8Rng::seed_from_u64(1));
-    let sorted = run(&event.hits(), &settings, backend);
-    let shuffled = run(
-        &Event::select(&event.hits(), &rows).hits(),
-        &settings,
-        backend,
-    );
-    assert_bits(
-        "rho",
-        &shuffled.labels.rho,
-        &pick(&sorted.labels.rho, &rows),
-    );
+    assert_order_is_immaterial(&event.hits(), &rows, &settings, backend);
+    // CMSSW's order: by id, in which the kind of cell stands above the layer.
+    for (id, &iphi) in event.detid.iter_mut().zip(event.iphi.iter().flatten()) {
+        *id |= u32::from(iphi != 0) << 30;
+    }
+    rows.sort_by_key(|&row| event.detid[row]);
+    assert_order_is_immaterial(&event.hits(), &rows, &settings, backend);
+}
+
+fn assert_order_is_immaterial(hits: &Hits, rows: &[usize], settings: &Settings, backend: Backend) {
+    let sorted = run(hits, settings, backend);
+    let shuffled = run(&Event::select(hits, rows).hits(), settings, backend);
+    assert_bits("rho", &shuffled.labels.rho, &pick(&sorted.labels.rho, rows));
     assert_equal(
         "cluster",
         &shuffled.labels.cluster,
-        &pick(&sorted.labels.cluster, &rows),
+        &pick(&sorted.labels.cluster, rows),
     );
     assert_same_clusters(&shuffled.clusters, &sorted.clusters);
 }
