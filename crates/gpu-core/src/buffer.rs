@@ -77,11 +77,15 @@ pub(crate) fn byte_count(len: usize, element_bytes: usize) -> Result<usize> {
 impl<T> Array<T> {
     fn new(memory: Memory, len: usize, stream: &Stream) -> Result<Self> {
         let lease = Lease::new(memory, byte_count(len, size_of::<T>())?, stream.queue())?;
-        Ok(Self {
+        Ok(Self::on(lease, len))
+    }
+
+    pub fn on(lease: Lease, len: usize) -> Self {
+        Self {
             lease,
             len,
             element: PhantomData,
-        })
+        }
     }
 
     fn grow(&mut self, len: usize, stream: &Stream) -> Result<()> {

@@ -29,11 +29,18 @@ pub enum Error {
         major: u32,
         minor: u32,
     },
+    #[error(
+        "CUDA was started before this process was forked, and cannot be used in it: \
+         fork first, or start workers afresh (\"spawn\" in Python)"
+    )]
+    Forked,
+    #[error("the address {address:#x} is not in a GPU's memory")]
+    NotOnDevice { address: u64 },
     #[error("unknown device {text:?}: use auto, cpu, cuda or cuda:N")]
     UnknownBackend { text: String },
     #[error("HEPACCEL_ALLOCATOR is {text:?}: use cache, junk or off")]
     UnknownCacheMode { text: String },
-    #[error("{call} failed with {name} (code {code})")]
+    #[error("{call} failed with {name} (code {code}){}", advice(*code))]
     Driver {
         call: String,
         code: u32,
@@ -55,6 +62,30 @@ pub enum Error {
     Overlap,
     #[error("memory of device {owner} was used on a stream of device {user}")]
     WrongDevice { owner: usize, user: usize },
+}
+
+/// What a user can do about one of the driver's codes.
+fn advice(code: u32) -> &'static str {
+    match code {
+        34 => {
+            ": the libcuda that was found is the toolkit's stub, not a driver; check LD_LIBRARY_PATH"
+        }
+        35 | 200 | 222 => {
+            ": the driver is older than the nvcc that built the kernels; update it, or build with an older nvcc"
+        }
+        46 => ": another process has the GPU to itself",
+        209 => {
+            ": the kernels were not built for this card; unset HEPACCEL_CUDA_ARCH, and build again"
+        }
+        803 | 804 => {
+            ": the driver's library and kernel module do not match; the machine may need a restart"
+        }
+        // These stick: every later call fails too.
+        214 | 700 | 702 | 710 | 714..=719 => {
+            ": the GPU cannot be used again until this process restarts"
+        }
+        _ => "",
+    }
 }
 
 impl Error {

@@ -9,6 +9,7 @@ mod buffer;
 mod device;
 mod driver;
 mod error;
+mod foreign;
 mod graph;
 mod kernel;
 pub mod math;

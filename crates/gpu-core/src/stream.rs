@@ -147,6 +147,16 @@ impl Queue {
     }
 
     pub fn record(&'static self) -> Result<Event> {
+        self.record_on(self.handle)
+    }
+
+    /// Makes later work here follow what is queued on another library's stream.
+    pub fn follow_foreign(&'static self, stream: Handle) -> Result<()> {
+        let event = self.record_on(stream)?;
+        self.driver().wait_for_event(self.handle, event.handle)
+    }
+
+    fn record_on(&'static self, stream: Handle) -> Result<Event> {
         let idle = lock(&self.device.0.idle_events).pop();
         let handle = idle.map_or_else(|| self.driver().create_event(), Ok)?;
         let event = Event {
@@ -154,7 +164,7 @@ impl Queue {
             handle,
             ticket: self.last_ticket(),
         };
-        self.driver().record_event(handle, self.handle)?;
+        self.driver().record_event(handle, stream)?;
         Ok(event)
     }
 

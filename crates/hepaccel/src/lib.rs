@@ -1,6 +1,10 @@
 #![doc = include_str!("../README.md")]
 
+// The command names the library as any other program would.
+extern crate self as hepaccel;
+
 mod columns;
+pub mod command;
 mod demo;
 mod error;
 mod frame;

@@ -31,9 +31,17 @@ macro_rules! call {
 }
 pub(super) use call;
 
+/// The process that started the driver.
+static STARTER: OnceLock<u32> = OnceLock::new();
+
+fn is_forked() -> bool {
+    STARTER.get().is_some_and(|&id| id != std::process::id())
+}
+
 pub(super) fn check(result: CUresult, call: &str) -> Result<()> {
     match result {
         CUresult::CUDA_SUCCESS => Ok(()),
+        _ if is_forked() => Err(Error::Forked),
         _ => Err(Error::Driver {
             call: call.to_owned(),
             code: result as u32,
@@ -62,6 +70,7 @@ pub fn count() -> Result<usize> {
                 return Err(Error::NoDriver);
             }
             call!(cuDriverGetVersion(&mut version))?;
+            STARTER.get_or_init(std::process::id);
             sys::cuInit(0)
         };
         if started == CUresult::CUDA_ERROR_NO_DEVICE {
@@ -73,7 +82,24 @@ pub fn count() -> Result<usize> {
         }
         Ok(cust::device::Device::num_devices().map_err(query_failed)? as usize)
     };
+    if is_forked() {
+        return Err(Error::Forked);
+    }
     COUNT.get_or_init(start).clone()
+}
+
+/// The device in whose memory an address lies.
+pub fn ordinal_holding(address: u64) -> Result<usize> {
+    use sys::CUpointer_attribute::CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL as ORDINAL;
+    count()?;
+    let mut ordinal: i32 = -1;
+    let output = std::ptr::from_mut(&mut ordinal).cast();
+    // SAFETY: the driver only looks the address up, and this attribute is an int.
+    match unsafe { sys::cuPointerGetAttribute(output, ORDINAL, address) } {
+        CUresult::CUDA_ERROR_INVALID_VALUE => {}
+        result => check(result, "cuPointerGetAttribute")?,
+    }
+    usize::try_from(ordinal).map_err(|_| Error::NotOnDevice { address })
 }
 
 /// Takes the device's primary context, which other libraries in the process share, for good.
@@ -217,6 +243,12 @@ impl Driver for Cuda {
         let _current = self.enter()?;
         // SAFETY: streams are never destroyed.
         unsafe { call!(cuStreamSynchronize(stream as _)) }
+    }
+
+    fn synchronize_device(&self) -> Result<()> {
+        let _current = self.enter()?;
+        // SAFETY: it only waits.
+        unsafe { call!(cuCtxSynchronize()) }
     }
 
     fn create_event(&self) -> Result<Handle> {

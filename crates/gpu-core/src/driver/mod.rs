@@ -13,7 +13,7 @@ use crate::kernel::{Arguments, Image};
 use crate::{Launch, Result};
 
 #[cfg(feature = "cuda")]
-pub use cuda::{count, open};
+pub use cuda::{count, open, ordinal_holding};
 
 #[cfg(not(feature = "cuda"))]
 pub fn count() -> Result<usize> {
@@ -22,6 +22,11 @@ pub fn count() -> Result<usize> {
 
 #[cfg(not(feature = "cuda"))]
 pub fn open(_ordinal: usize) -> Result<(Box<dyn Driver>, Properties)> {
+    Err(crate::Error::NotBuilt)
+}
+
+#[cfg(not(feature = "cuda"))]
+pub fn ordinal_holding(_address: u64) -> Result<usize> {
     Err(crate::Error::NotBuilt)
 }
 
@@ -82,6 +87,8 @@ pub trait Driver: Send + Sync {
 
     fn create_stream(&self) -> Result<Handle>;
     fn synchronize_stream(&self, stream: Handle) -> Result<()>;
+    /// Waits for every stream, other libraries' too.
+    fn synchronize_device(&self) -> Result<()>;
     fn create_event(&self) -> Result<Handle>;
     fn record_event(&self, event: Handle, stream: Handle) -> Result<()>;
     fn event_is_complete(&self, event: Handle) -> Result<bool>;

@@ -232,6 +232,15 @@ impl Driver for Scripted {
         Ok(())
     }
 
+    fn synchronize_device(&self) -> Result<()> {
+        let mut world = self.call("synchronize_device")?;
+        for stream in 0..world.streams.len() {
+            let end = world.end_of(stream);
+            world.run_to(end);
+        }
+        Ok(())
+    }
+
     fn create_event(&self) -> Result<Handle> {
         let events = &mut self.call("create_event")?.events;
         events.push((self.ordinal, None));

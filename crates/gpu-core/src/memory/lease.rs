@@ -1,5 +1,6 @@
 //! A block in use, and the queued work that touches it.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 use super::CacheMode;
@@ -42,6 +43,10 @@ pub(crate) struct Lease {
     /// The allocating queue, with the work by which it may still use the block for an earlier owner.
     home: Use,
     uses: Mutex<Vec<Use>>,
+    /// The block is another library's.
+    is_foreign: bool,
+    /// Another library may use the block, on streams unknown here.
+    is_exported: AtomicBool,
 }
 
 impl Lease {
@@ -85,11 +90,42 @@ impl Lease {
             requested: bytes,
             home,
             uses: Mutex::default(),
+            is_foreign: false,
+            is_exported: AtomicBool::new(false),
         };
         if allocator.mode == CacheMode::Junk {
             lease.fill_with_junk()?;
         }
         Ok(lease)
+    }
+
+    pub fn foreign(address: u64, bytes: usize, queue: &'static Queue) -> Self {
+        Self {
+            block: Block {
+                memory: Memory::Device,
+                address,
+                bytes,
+            },
+            requested: bytes,
+            home: Use {
+                queue,
+                last: 0,
+                last_write: 0,
+            },
+            uses: Mutex::default(),
+            is_foreign: true,
+            is_exported: AtomicBool::new(false),
+        }
+    }
+
+    pub fn export(&self) -> Result<u64> {
+        self.is_exported.store(true, Ordering::Relaxed);
+        self.settle(Access::Read)?;
+        // If nothing wrote the block, its earlier owner's work may still be queued.
+        if !self.home.queue.has_passed(self.home.last) {
+            self.home.queue.synchronize()?;
+        }
+        Ok(self.address())
     }
 
     fn fill_with_junk(&self) -> Result<()> {
@@ -179,6 +215,13 @@ impl Drop for Lease {
     fn drop(&mut self) {
         let block = Block { ..self.block };
         let home = self.home.queue;
+        if self.is_foreign {
+            // A failure has ended the work too, and the owner's next call will tell of it.
+            let _ = self.settle(Access::Write);
+            return;
+        }
+        let is_unsettled =
+            *self.is_exported.get_mut() && home.driver().synchronize_device().is_err();
         let uses = self.uses.get_mut().unwrap_or_else(PoisonError::into_inner);
         let all = uses.iter().chain([&self.home]);
         let busy = all
@@ -192,6 +235,9 @@ impl Drop for Lease {
         let stats = lists.stats(block.memory);
         stats.requested -= self.requested;
         stats.live -= block.bytes;
+        if is_unsettled {
+            return;
+        }
         if is_protected && home.device.0.allocator.keeps(stats.cached, block.bytes) {
             return lists.put(block);
         }

@@ -3,6 +3,7 @@
 mod allocator;
 mod copies;
 mod cuda;
+mod foreign;
 mod math;
 mod product;
 

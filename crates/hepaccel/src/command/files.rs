@@ -6,8 +6,8 @@ use anyhow::Result;
 use clap::Args;
 use hepaccel::{Backend, Job, Options, Report};
 
-use crate::trace::Trace;
-use crate::{progress, tell, warn};
+use super::trace::Trace;
+use super::{progress, tell, warn};
 
 #[derive(Args)]
 #[command(next_help_heading = "Files")]

@@ -7,7 +7,7 @@ use clap::{Args, Subcommand};
 use hepaccel::Backend;
 use hepaccel::hcal::{Era, Kind, Reco, Settings, Table, Unit};
 
-use crate::{EventFiles, Files};
+use super::{EventFiles, Files};
 
 #[derive(Subcommand)]
 pub enum Command {

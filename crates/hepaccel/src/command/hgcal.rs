@@ -7,7 +7,7 @@ use clap::{Args, Subcommand};
 use hepaccel::Backend;
 use hepaccel::hgcal::{Cluster, Settings};
 
-use crate::EventFiles;
+use super::EventFiles;
 
 #[derive(Subcommand)]
 pub enum Command {

@@ -7,7 +7,7 @@ use clap::{Args, Subcommand, ValueEnum};
 use hepaccel::Backend;
 use hepaccel::itk::{Algorithm, Score, Seed, TripletSettings};
 
-use crate::EventFiles;
+use super::EventFiles;
 
 #[derive(Subcommand)]
 pub enum Command {

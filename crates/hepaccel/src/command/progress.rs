@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use hepaccel::{Monitor, Progress};
 use indicatif::{HumanDuration, ProgressBar, ProgressFinish, ProgressStyle};
 
-use crate::tell;
+use super::tell;
 
 const BAR_STEPS: u64 = 1000;
 const BAR_INTERVAL: Duration = Duration::from_millis(200);

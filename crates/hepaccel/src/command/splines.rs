@@ -7,7 +7,7 @@ use clap::{Args, Subcommand};
 use hepaccel::Backend;
 use hepaccel::splines::{Input, Interpolation, Pack, Point, Reweight};
 
-use crate::Files;
+use super::Files;
 
 #[derive(Subcommand)]
 pub enum Command {

@@ -7,7 +7,7 @@ use clap::{Args, Subcommand};
 use hepaccel::Backend;
 use hepaccel::strips::{Cluster, Settings, Unpack};
 
-use crate::EventFiles;
+use super::EventFiles;
 
 #[derive(Subcommand)]
 pub enum Command {

@@ -4,16 +4,17 @@ use std::io::{Write, stdout};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, ensure};
-use clap::Subcommand;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{CommandFactory, Subcommand};
 use gpu_core::Device;
 use hepaccel::{Backend, Component, Simulation};
 
-use crate::{tell, warn};
+use super::{tell, warn};
 
 #[derive(Subcommand)]
 pub enum Command {
     /// Simulate input for all five components, run them and plot the results
+    #[command(after_help = "Example: hepaccel demo -o demo")]
     Demo {
         /// The folder for inputs, results and plots
         #[arg(short, long, value_name = "DIR", default_value = "hepaccel-demo")]
@@ -36,14 +37,22 @@ pub enum Command {
         seed: u64,
     },
     /// List what is usable for --device
+    #[command(after_help = "Example: hepaccel devices")]
     Devices,
     /// Check on simulated events that the GPU gives the CPU's results, bit for bit
     ///
     /// With --device cpu, it compares one thread with all of them.
+    #[command(after_help = "Example: hepaccel validate --device cuda:1 --seed 7")]
     Validate {
         /// The seed of the simulation
         #[arg(long, default_value_t = 1)]
         seed: u64,
+    },
+    /// Print a shell's completion script
+    #[command(after_help = "Example: source <(hepaccel completions bash)")]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
     },
 }
 
@@ -73,6 +82,12 @@ impl Command {
                 Ok(files
                     .iter()
                     .try_for_each(|file| writeln!(stdout(), "{}", file.display()))?)
+            }
+            Self::Completions { shell } => {
+                // The generator would panic on a closed pipe.
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut super::Cli::command(), "hepaccel", &mut script);
+                Ok(stdout().write_all(&script)?)
             }
             Self::Devices => devices(),
             Self::Validate { seed } => validate(backend, seed),

@@ -17,8 +17,8 @@ mod strips;
 mod tools;
 mod trace;
 
+use std::ffi::OsString;
 use std::io::{self, Write};
-use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
@@ -27,7 +27,7 @@ use hepaccel::{Backend, Report};
 
 /// Five GPU components of particle physics, for your own files, with the same bits on CPU and GPU.
 #[derive(Parser)]
-#[command(version, after_help = "Start with: hepaccel demo")]
+#[command(name = "hepaccel", bin_name = "hepaccel", version, after_help = "Start with: hepaccel demo")]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -100,14 +100,25 @@ fn is_closed_pipe(error: &anyhow::Error) -> bool {
     cause.is_some_and(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
 }
 
-fn main() -> ExitCode {
-    match run(Cli::parse()) {
-        Ok(()) => ExitCode::SUCCESS,
+/// Runs a command line, whose first word is the program's name, and returns the exit status.
+///
+/// It sets up rayon's global pool, so call it once, and before anything else uses that.
+pub fn main(arguments: impl IntoIterator<Item: Into<OsString>>) -> u8 {
+    let arguments: Vec<OsString> = arguments.into_iter().map(Into::into).collect();
+    let status = match Cli::try_parse_from(arguments).map(run) {
+        Ok(Ok(())) => 0,
         // What a shell reports for a program that SIGPIPE ended.
-        Err(error) if is_closed_pipe(&error) => ExitCode::from(141),
-        Err(error) => {
+        Ok(Err(error)) if is_closed_pipe(&error) => 141,
+        Ok(Err(error)) => {
             tell(format_args!("error: {error}"));
-            ExitCode::FAILURE
+            1
         }
-    }
+        Err(usage) => {
+            let _ = usage.print();
+            if usage.use_stderr() { 2 } else { 0 }
+        }
+    };
+    // Another language's runtime would not flush it.
+    let _ = io::stdout().flush();
+    status
 }
