@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use gpu_core::{EsProduct, Stream};
+use memmap2::MmapMut;
 
 use crate::cuda::DeviceConditions;
 use crate::detector::{APV_STRIPS, CHANNEL_STRIPS, MODULE_STRIPS, thickness};
@@ -15,7 +16,7 @@ pub(crate) const MAX_MODULES: usize = 65_536;
 /// The largest noise, in tenths of an ADC count: nine bits.
 pub(crate) const MAX_TENTHS: u16 = 511;
 /// A vector load that begins at the last strip reads this far past it.
-const NOISE_PADDING: usize = 16;
+const NOISE_PADDING: usize = 8;
 /// Marks a strip that no row has described yet; no real noise word has these bits.
 const UNSET: u16 = u16::MAX;
 
@@ -49,8 +50,7 @@ struct Shared {
 pub(crate) struct Tables {
     /// By rising id. Modules may share strips: uniform conditions store one module's worth.
     pub modules: Vec<Module>,
-    /// Per strip: the noise in tenths of an ADC count, plus [`BAD_STRIP`].
-    pub noise: Vec<u16>,
+    noise: MmapMut,
     /// Per APV: the rounded reciprocal of the gain.
     pub inverse_gain: Vec<f32>,
 }
@@ -118,7 +118,7 @@ impl Conditions {
         }
         check_complete(&modules, &words, det_id)?;
         let inverse_gain = gains.into_iter().flatten().map(f32::recip).collect();
-        Ok(Self::from_tables(modules, words, inverse_gain))
+        Self::from_tables(modules, &words, inverse_gain)
     }
 
     /// Gives every module in `det_ids` 768 good strips of the same noise (ADC counts) and gain.
@@ -137,11 +137,11 @@ impl Conditions {
         if !is_usable_gain(gain) {
             return Err(refuse("gain", gain, GAIN_RANGE));
         }
-        Ok(Self::from_tables(
+        Self::from_tables(
             distinct_modules(det_ids, MODULE_STRIPS)?,
-            vec![tenths; MODULE_STRIPS],
+            &[tenths; MODULE_STRIPS],
             vec![gain.recip(); MODULE_STRIPS / APV_STRIPS],
-        ))
+        )
     }
 
     /// The number of modules.
@@ -151,18 +151,22 @@ impl Conditions {
 
     pub(crate) fn from_tables(
         modules: Vec<Module>,
-        mut noise: Vec<u16>,
+        words: &[u16],
         inverse_gain: Vec<f32>,
-    ) -> Self {
-        noise.extend([0; NOISE_PADDING]);
-        Self(Arc::new(Shared {
+    ) -> Result<Self> {
+        let mut noise = MmapMut::map_anon(size_of::<u16>() * (words.len() + NOISE_PADDING))?;
+        // An event reads a little from every page. A system without huge ones is only slower.
+        #[cfg(target_os = "linux")]
+        let _ = noise.advise(memmap2::Advice::HugePage);
+        noise[..size_of_val(words)].copy_from_slice(bytemuck::cast_slice(words));
+        Ok(Self(Arc::new(Shared {
             tables: Tables {
                 modules,
                 noise,
                 inverse_gain,
             },
             on_device: EsProduct::new(),
-        }))
+        })))
     }
 
     pub(crate) fn tables(&self) -> &Tables {
@@ -186,6 +190,12 @@ impl fmt::Debug for Conditions {
 }
 
 impl Tables {
+    /// Per strip: the noise in tenths of an ADC count, plus [`BAD_STRIP`].
+    #[inline(always)]
+    pub fn noise(&self) -> &[u16] {
+        bytemuck::cast_slice(&self.noise)
+    }
+
     pub fn module_index(&self, det_id: u32) -> Option<usize> {
         self.modules
             .binary_search_by_key(&det_id, |module| module.det_id)

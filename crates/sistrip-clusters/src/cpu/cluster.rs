@@ -1,51 +1,57 @@
 //! The three-threshold algorithm over a tile's running sums. A candidate costs the same at any
 //! width: nothing loops over its strips, but for rare cases.
 
-use fearless_simd::i32x16;
-use fearless_simd::prelude::*;
+use std::iter::repeat_n;
+use std::ops::Range;
 
+use bytemuck::Zeroable;
+use fearless_simd::prelude::*;
+use fearless_simd::{f32x16, i32x16};
+
+use super::column::{Column, LANES};
 use super::runs::MODULE_STRIDE;
-use super::sums::{Column, Kept, LANES, ONE_SEED, Sums};
+use super::sums::{Kept, ONE_SEED, Sums, Totals};
 use crate::conditions::Tables;
-use crate::detector::MODULE_STRIPS;
 use crate::kernels::{BAD_STRIP, Module};
 use crate::settings::Settings;
 
 /// Four times what rounding can change in the variance of a whole module.
 const VARIANCE_SLACK: f32 = 2e-4;
 
-/// A cluster before its columns are computed.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Row {
-    /// Of its first strip, as in [`super::runs::Run::position`].
-    pub position: u32,
-    pub size: u32,
-    pub charge: u32,
-    /// The sum of each amplitude times its distance from the first strip.
-    pub moment: u32,
-}
-
-/// The clusters of a tile of modules.
+/// The clusters of a tile of modules, before their last columns are computed.
 #[derive(Default)]
 pub(super) struct Found {
-    pub rows: Vec<Row>,
-    /// The rows' amplitudes end to end, and then scratch.
-    amplitudes: Vec<u8>,
-    n_amplitudes: usize,
+    /// Of the first strip, as in [`super::runs::Run::position`].
+    pub position: Vec<u16>,
+    pub size: Vec<u16>,
+    pub charge: Vec<i32>,
+    /// The sum of each amplitude times its distance from the first strip.
+    pub moment: Vec<i32>,
+    /// Of all rows, end to end.
+    pub amplitudes: Vec<u8>,
 }
 
-impl Found {
-    pub fn amplitudes(&self) -> &[u8] {
-        &self.amplitudes[..self.n_amplitudes]
-    }
-}
-
-/// The first and the last [`Kept`] of each candidate.
-#[derive(Default)]
+/// Linked digis. Those that are accepted are moved to the front.
+#[derive(Zeroable)]
 pub(super) struct Candidates {
+    /// The first [`Kept`].
     first: Column<i32>,
-    /// From entry 1 on.
+    /// The last [`Kept`]: from entry 1 on, and from entry 0 once accepted.
     last: Column<i32>,
+    /// Entry `i` covers the candidates before candidate `i`.
+    before: Totals,
+    /// Of the accepted, as in [`Found`].
+    charge: Column<i32>,
+    moment: Column<i32>,
+    amplitudes: Column<u8>,
+}
+
+impl Candidates {
+    /// The digis from a candidate's first to its last.
+    #[inline(always)]
+    fn digis(first: i32, last: i32) -> Range<u16> {
+        Kept(first).index()..Kept(last).index() + 1
+    }
 }
 
 pub(super) struct Finder<'a> {
@@ -57,67 +63,130 @@ pub(super) struct Finder<'a> {
 
 impl Finder<'_> {
     #[inline(always)]
-    pub fn find<S: Simd>(&self, simd: S, sums: &Sums, ends: &mut Candidates, found: &mut Found) {
-        let settings = self.settings;
-        let n_candidates = self.link(simd, sums, ends);
-        let threshold_squared = settings.cluster_threshold * settings.cluster_threshold;
-        let max_size = u32::from(settings.max_size);
-        let has_further_steps = settings.min_charge > 0.0 || settings.max_adjacent_bad > 0;
-        found.rows.resize(n_candidates.into(), Row::default());
-        let (rows, amplitudes) = (found.rows.as_mut_slice(), &mut found.amplitudes);
-        let (mut n_rows, mut n_amplitudes) = (0, 0);
-        for candidate in 0..n_candidates {
-            let (first, last) = (
-                Kept(ends.first.at(candidate)),
-                Kept(ends.last.at(candidate + 1)),
+    pub fn find<S: Simd>(
+        &self,
+        simd: S,
+        sums: &Sums,
+        candidates: &mut Candidates,
+        found: &mut Found,
+    ) {
+        let n_candidates = self.link(simd, sums, candidates);
+        for next in 1..n_candidates + 1 {
+            let (end, before) = (
+                Kept(candidates.last.at(next)).index() + 1,
+                &mut candidates.before,
             );
-            let digis = first.index()..last.index() + 1;
-            let total = |sum: &Column<i32>| sum.at(digis.end).wrapping_sub(sum.at(digis.start));
-            let charge = total(&sums.charge) as u32;
-            let mut row = Row {
-                position: first.position(),
-                size: last.position() + 1 - first.position(),
-                charge,
-                moment: (total(&sums.moment) as u32)
-                    .wrapping_sub(first.position().wrapping_mul(charge)),
-            };
+            before
+                .adcs_and_seeds
+                .set(next, sums.before.adcs_and_seeds.at(end));
+            before.variance.set(next, sums.before.variance.at(end));
+            before.charge.set(next, sums.before.charge.at(end));
+            before.moment.set(next, sums.before.moment.at(end));
+        }
+        let n_rows = self.judge(simd, sums, candidates, n_candidates);
+
+        let (firsts, lasts) = (
+            candidates.first.range(0..n_rows),
+            candidates.last.range(0..n_rows),
+        );
+        let position = |&kept: &i32| Kept(kept).position() as u16;
+        let size = |(first, last)| position(last) + 1 - position(first);
+        refill(&mut found.position, firsts.iter().map(position));
+        refill(&mut found.size, firsts.iter().zip(lasts).map(size));
+        refill(
+            &mut found.charge,
+            candidates.charge.range(0..n_rows).iter().copied(),
+        );
+        refill(
+            &mut found.moment,
+            candidates.moment.range(0..n_rows).iter().copied(),
+        );
+        let (amplitudes, mut end) = (&mut candidates.amplitudes, 0);
+        for ((&first, &last), &size) in firsts.iter().zip(lasts).zip(&found.size) {
+            let digis = Candidates::digis(first, last);
+            amplitudes
+                .lanes_mut(end)
+                .copy_from_slice(sums.amplitude.lanes(digis.start));
+            if size != (digis.end - digis.start).min(LANES as u16) {
+                place_amplitudes(sums, digis, amplitudes.range_mut(end..end + size));
+            }
+            end += size;
+        }
+        found.amplitudes.clear();
+        match self.settings.max_adjacent_bad {
+            0 => found.amplitudes.extend_from_slice(amplitudes.range(0..end)),
+            _ => self.add_bad_neighbours(amplitudes.range(0..end), found),
+        }
+    }
+
+    /// Moves the candidates that pass every cut to the front, and counts them.
+    #[inline(always)]
+    fn judge<S: Simd>(
+        &self,
+        simd: S,
+        sums: &Sums,
+        candidates: &mut Candidates,
+        n_candidates: u16,
+    ) -> u16 {
+        let Settings {
+            cluster_threshold,
+            max_size,
+            min_charge,
+            ..
+        } = *self.settings;
+        let threshold_squared = cluster_threshold * cluster_threshold;
+        let lane = i32x16::from_fn(simd, |i| i as i32);
+        let mut n_rows = 0;
+        for at in (0..n_candidates).step_by(LANES) {
+            let (first, last) = (
+                candidates.first.load(simd, at),
+                candidates.last.load(simd, at + 1),
+            );
+            let before = &candidates.before;
+            let adcs_and_seeds = differences(simd, &before.adcs_and_seeds, at);
+            let variance: f32x16<S> = differences(simd, &before.variance, at).to_float();
+            let charge = differences(simd, &before.charge, at);
+            let moment = differences(simd, &before.moment, at) - (first >> 16) * charge;
+            let mut is_fit = lane.simd_lt(i32::from(n_candidates - at))
+                & adcs_and_seeds.simd_ge(ONE_SEED)
+                & ((last >> 16) - (first >> 16)).simd_lt(i32::from(max_size));
+            if min_charge > 0.0 {
+                let inverse_thickness = f32x16::from_fn(simd, |i| {
+                    let module = self
+                        .modules
+                        .get((Kept(first[i]).position() / MODULE_STRIDE) as usize);
+                    module.map_or(0.0, |module| module.inverse_thickness)
+                });
+                is_fit &= (charge.to_float::<f32x16<S>>() * inverse_thickness).simd_gt(min_charge);
+            }
 
             // The exact variance decides as the rounded one does, unless they are near a tie.
-            let adcs_and_seeds = total(&sums.adcs_and_seeds);
-            let adc_sum = (adcs_and_seeds & (ONE_SEED - 1)) as f32;
+            let adc_sum: f32x16<S> = (adcs_and_seeds & (ONE_SEED - 1)).to_float();
             let square = adc_sum * adc_sum;
-            let mut least_square = total(&sums.variance) as f32 * (0.01 * threshold_squared);
-            if (least_square - square).abs() <= VARIANCE_SLACK * (square + 1.0) {
-                least_square = rounded_variance(sums, digis.clone()) * threshold_squared;
-            }
-            let is_accepted =
-                (adcs_and_seeds >= ONE_SEED) & (row.size <= max_size) & (least_square <= square);
-
-            if amplitudes.len() < n_amplitudes + MODULE_STRIPS {
+            let excess = square - variance * (0.01 * threshold_squared);
+            let slack = (square + 1.0) * VARIANCE_SLACK;
+            let mut accepted = (is_fit & excess.simd_gt(slack)).to_bitmask();
+            let mut doubts = (is_fit & excess.abs().simd_le(slack)).to_bitmask();
+            while doubts != 0 {
                 std::hint::cold_path();
-                amplitudes.resize(2 * n_amplitudes + 2 * MODULE_STRIPS, 0);
+                let i = doubts.trailing_zeros() as usize;
+                let variance = rounded_variance(sums, Candidates::digis(first[i], last[i]));
+                accepted |= u64::from(variance * threshold_squared <= square[i]) << i;
+                doubts &= doubts - 1;
             }
-            let out = &mut amplitudes[n_amplitudes..][..MODULE_STRIPS];
-            out[..LANES].copy_from_slice(sums.amplitude.lanes(digis.start));
-            let n_digis = u32::from(digis.end - digis.start);
-            if row.size != n_digis.min(LANES as u32) && is_accepted {
-                place_amplitudes(sums, digis, &mut out[..row.size as usize]);
-            }
-            if has_further_steps {
-                let module = self.module(row.position);
-                let density = charge as f32 * module.inverse_thickness;
-                if !is_accepted || (settings.min_charge > 0.0 && density <= settings.min_charge) {
-                    continue;
-                }
-                row = self.add_bad_neighbours(row, out);
-            }
-            // The verdict is too random to predict: write the row, and count it or not.
-            rows[n_rows] = row;
-            n_rows += usize::from(is_accepted);
-            n_amplitudes += row.size as usize * usize::from(is_accepted);
+
+            let is_accepted = SimdMask::from_bitmask(simd, accepted);
+            candidates.first.store(n_rows, first.compress(is_accepted));
+            candidates.last.store(n_rows, last.compress(is_accepted));
+            candidates
+                .charge
+                .store(n_rows, charge.compress(is_accepted));
+            candidates
+                .moment
+                .store(n_rows, moment.compress(is_accepted));
+            n_rows += accepted.count_ones() as u16;
         }
-        found.rows.truncate(n_rows);
-        found.n_amplitudes = n_amplitudes;
+        n_rows
     }
 
     /// Cuts the kept digis at each gap that the settings do not bridge, and counts the candidates.
@@ -126,8 +195,8 @@ impl Finder<'_> {
         let lane = i32x16::from_fn(simd, |i| i as i32);
         let mut n_candidates = 0;
         for first in (0..sums.n_kept).step_by(LANES) {
-            let previous = i32x16::from_slice(simd, sums.kept.lanes(first));
-            let kept = i32x16::from_slice(simd, sums.kept.lanes(first + 1));
+            let previous = sums.kept.load(simd, first);
+            let kept = sums.kept.load(simd, first + 1);
             let gap = (kept >> 16) - (previous >> 16) - 1;
             let is_inside = lane.simd_lt(i32::from(sums.n_kept - first));
             let is_cut = gap.simd_gt(i32::from(self.settings.max_holes)) & is_inside;
@@ -143,24 +212,19 @@ impl Finder<'_> {
             }
             cuts |= u64::from(first == 0);
             let is_cut = SimdMask::from_bitmask(simd, cuts);
-            (kept.compress(is_cut)).store_slice(ends.first.lanes_mut(n_candidates));
-            (previous.compress(is_cut)).store_slice(ends.last.lanes_mut(n_candidates));
+            ends.first.store(n_candidates, kept.compress(is_cut));
+            ends.last.store(n_candidates, previous.compress(is_cut));
             n_candidates += cuts.count_ones() as u16;
         }
-        ends.last.lanes_mut(n_candidates)[0] = sums.kept.at(sums.n_kept);
+        ends.last.set(n_candidates, sums.kept.at(sums.n_kept));
         n_candidates
-    }
-
-    #[inline(always)]
-    fn module(&self, position: u32) -> &Module {
-        &self.modules[(position / MODULE_STRIDE) as usize]
     }
 
     /// The noise words of the module at a position, and the position's strip.
     #[inline(always)]
     fn strips_around(&self, position: u32) -> (&[u16], usize) {
-        let module = self.module(position);
-        let words = &self.tables.noise[module.first_strip as usize..][..module.n_strips as usize];
+        let module = &self.modules[(position / MODULE_STRIDE) as usize];
+        let words = &self.tables.noise()[module.first_strip as usize..][..module.n_strips as usize];
         (words, (position % MODULE_STRIDE) as usize)
     }
 
@@ -171,38 +235,52 @@ impl Finder<'_> {
         words[end - gap..end].iter().all(is_bad)
     }
 
-    #[inline(always)]
-    fn add_bad_neighbours(&self, row: Row, amplitudes: &mut [u8]) -> Row {
-        let ((words, first), size) = (self.strips_around(row.position), row.size as usize);
+    /// Widens the rows, and gives them these amplitudes with the zeros of the added strips.
+    fn add_bad_neighbours(&self, mut amplitudes: &[u8], found: &mut Found) {
         let most = usize::from(self.settings.max_adjacent_bad);
-        let (before, after) = (words[..first].iter().rev(), words[first + size..].iter());
-        let left = before.take(most).take_while(|word| is_bad(word)).count();
-        let right = after.take(most).take_while(|word| is_bad(word)).count();
-        if left + right > 0 {
-            let amplitudes = &mut amplitudes[..left + size + right];
-            amplitudes[size..].fill(0);
-            amplitudes.rotate_right(left);
-        }
-        Row {
-            position: row.position - left as u32,
-            size: (left + size + right) as u32,
-            charge: row.charge,
-            moment: row.moment + left as u32 * row.charge,
+        for row in 0..found.size.len() {
+            let (words, first) = self.strips_around(found.position[row].into());
+            let size = usize::from(found.size[row]);
+            let (before, after) = (words[..first].iter().rev(), words[first + size..].iter());
+            let left = before.take(most).take_while(|word| is_bad(word)).count();
+            let right = after.take(most).take_while(|word| is_bad(word)).count();
+            found.amplitudes.extend(repeat_n(0, left));
+            found.amplitudes.extend(&amplitudes[..size]);
+            found.amplitudes.extend(repeat_n(0, right));
+            amplitudes = &amplitudes[size..];
+            found.position[row] -= left as u16;
+            found.size[row] += (left + right) as u16;
+            found.moment[row] += left as i32 * found.charge[row];
         }
     }
 }
 
+#[inline(always)]
+fn differences<S: Simd>(simd: S, sums: &Column<i32>, at: u16) -> i32x16<S> {
+    sums.load(simd, at + 1) - sums.load(simd, at)
+}
+
+#[inline(always)]
+fn refill<T>(column: &mut Vec<T>, values: impl Iterator<Item = T>) {
+    column.clear();
+    column.extend(values);
+}
+
 /// The variance of the kept ones among these digis, added in strip order as CMSSW rounds it.
 #[cold]
-fn rounded_variance(sums: &Sums, digis: std::ops::Range<u16>) -> f32 {
-    let counted = digis.filter(|&digi| sums.variance.at(digi + 1) != sums.variance.at(digi));
+fn rounded_variance(sums: &Sums, digis: Range<u16>) -> f32 {
+    let counted =
+        digis.filter(|&digi| sums.before.variance.at(digi + 1) != sums.before.variance.at(digi));
     let sigmas = counted.map(|digi| f32::from(sums.noise.at(digi)) * 0.1);
     sigmas.fold(0.0, |variance, sigma| variance + sigma * sigma)
 }
 
 /// Writes the amplitudes of a cluster that is long, or has strips without a digi.
 #[cold]
-fn place_amplitudes(sums: &Sums, digis: std::ops::Range<u16>, out: &mut [u8]) {
+fn place_amplitudes(sums: &Sums, digis: Range<u16>, out: &mut [u8]) {
+    if digis.len() == out.len() {
+        return out.copy_from_slice(sums.amplitude.range(digis));
+    }
     let origin = sums.position.at(digis.start);
     out.fill(0);
     for digi in digis {

@@ -30,7 +30,7 @@ impl Share<'_> {
             *slice = rest;
             front
         }
-        let (n_rows, n_adcs) = (found.rows.len(), found.amplitudes().len());
+        let (n_rows, n_adcs) = (found.size.len(), found.amplitudes.len());
         self.first_adc_offset += n_adcs as u32;
         Self {
             det_id: front(&mut self.det_id, n_rows),
@@ -47,25 +47,27 @@ impl Share<'_> {
     /// Writes every element of the share that was split off for `found`.
     #[inline(always)]
     fn fill(self, found: &Found, modules: &[Module]) {
-        self.adcs.write_copy_of_slice(found.amplitudes());
-        // The loop that vectorises goes first: it fetches the rows sooner.
-        let integers = self.first_strip.iter_mut().zip(self.size);
+        self.adcs.write_copy_of_slice(&found.amplitudes);
+        self.size.write_copy_of_slice(&found.size);
         let reals = self.charge.iter_mut().zip(self.barycenter);
-        for (((first_strip, size), (charge, barycenter)), row) in
-            integers.zip(reals).zip(&found.rows)
+        let sums = found.charge.iter().zip(&found.moment);
+        let strips = self.first_strip.iter_mut().zip(&found.position);
+        for (((charge, barycenter), (&sum, &moment)), (first_strip, position)) in
+            reals.zip(sums).zip(strips)
         {
-            let first_strip = *first_strip.write((row.position % MODULE_STRIDE) as u16);
-            size.write(row.size as u16);
-            let charge = *charge.write(row.charge as i32 as f32);
-            let centre = f32::from(first_strip) + row.moment as i32 as f32 / charge + 0.5;
+            let first_strip = *first_strip.write(position % MODULE_STRIDE as u16);
+            let charge = *charge.write(sum as f32);
+            let centre = f32::from(first_strip) + moment as f32 / charge + 0.5;
             barycenter.write(gpu_core::math::canonical(centre));
         }
         let mut next_offset = self.first_adc_offset;
-        for ((det_id, offset), row) in self.det_id.iter_mut().zip(self.adc_offset).zip(&found.rows)
+        let rows = found.position.iter().zip(&found.size);
+        for ((det_id, offset), (&position, &size)) in
+            self.det_id.iter_mut().zip(self.adc_offset).zip(rows)
         {
-            det_id.write(modules[(row.position / MODULE_STRIDE) as usize].det_id);
+            det_id.write(modules[usize::from(position / MODULE_STRIDE as u16)].det_id);
             offset.write(next_offset);
-            next_offset += row.size;
+            next_offset += u32::from(size);
         }
     }
 }
@@ -76,8 +78,8 @@ pub(super) fn join(tiles: &[Found], modules: &[Module]) -> Clusters {
         &mut column.spare_capacity_mut()[..len]
     }
     let _span = tracing::info_span!("strips.join").entered();
-    let n_rows = tiles.iter().map(|found| found.rows.len()).sum();
-    let n_adcs = tiles.iter().map(|found| found.amplitudes().len()).sum();
+    let n_rows = tiles.iter().map(|found| found.size.len()).sum();
+    let n_adcs = tiles.iter().map(|found| found.amplitudes.len()).sum();
     let mut clusters = Clusters::default();
     let mut rest = Share {
         det_id: room(&mut clusters.det_id, n_rows),

@@ -1,6 +1,7 @@
 //! The CPU back end: a task clusters a tile of modules, and the tiles are then joined in order.
 
 mod cluster;
+mod column;
 mod join;
 mod locate;
 mod runs;
@@ -10,6 +11,7 @@ mod unpack;
 use std::cell::RefCell;
 use std::ops::Range;
 
+use bytemuck::zeroed_box;
 use fearless_simd::{Level, dispatch};
 use rayon::prelude::*;
 
@@ -32,7 +34,7 @@ const TILE_MODULES: usize = 32;
 const _: () = assert!(TILE_MODULES * MODULE_STRIDE as usize <= 1 << 15);
 
 thread_local! {
-    static SCRATCH: RefCell<(Runs, Sums, Candidates)> = RefCell::default();
+    static SCRATCH: RefCell<(Runs, Box<Sums>, Box<Candidates>)> = RefCell::new((Runs::new(), zeroed_box(), zeroed_box()));
 }
 
 /// A job, and the memory that is reused from event to event.
@@ -60,7 +62,7 @@ impl CpuClusterizer {
         drops.extend(find(&mut self.tiles, tables, settings, |tile, runs, drops| {
             let slots = &wiring.channel_of_slot[tile.start * MODULE_PAIRS..tile.end * MODULE_PAIRS];
             dispatch!(Level::new(), _ => {
-                runs.read_channels(event.payload(), &self.channels, slots, &tables.modules[tile], tables, drops)
+                runs.read_channels(event.payload(), &self.channels, slots, &tables.modules[tile], tables.noise(), drops)
             });
         }));
         Ok(Clustered {

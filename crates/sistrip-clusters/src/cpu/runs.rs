@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use crate::conditions::Tables;
+use bytemuck::Zeroable;
+
+use super::column::Column;
 use crate::detector::{APV_STRIPS, CHANNEL_STRIPS, MODULE_PAIRS};
 use crate::digis::{SortedDigis, strip_of};
 use crate::dropped::{DropReason, Dropped};
@@ -11,11 +13,13 @@ use crate::kernels::Module;
 
 /// Positions give each module this many strips, so that no allowed gap reaches the next module.
 pub(super) const MODULE_STRIDE: u32 = 1024;
+/// How many strips of a run are read at once. Most runs are no longer.
+pub(super) const RUN_LANES: usize = 8;
 /// An APV with more digis than this is a shot.
 const SHOT_DIGIS: usize = 64;
 
 /// Digis on adjacent strips of one APV.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Zeroable)]
 pub(super) struct Run {
     /// `MODULE_STRIDE * module + strip` of the first digi, modules counting from the tile's first.
     pub position: u32,
@@ -26,19 +30,39 @@ pub(super) struct Run {
     pub count: u32,
 }
 
-#[derive(Default)]
 pub(super) struct Runs {
-    /// By rising position.
-    pub runs: Vec<Run>,
+    runs: Box<Column<Run>>,
+    n_runs: u16,
     /// Holds the ADCs, and room for a vector load past the last.
     pub bytes: Vec<u8>,
     n_bytes: usize,
 }
 
 impl Runs {
+    pub fn new() -> Self {
+        Self {
+            runs: bytemuck::zeroed_box(),
+            n_runs: 0,
+            bytes: Vec::new(),
+            n_bytes: 0,
+        }
+    }
+
+    /// By rising position.
+    #[inline(always)]
+    pub fn runs(&self) -> &[Run] {
+        self.runs.range(0..self.n_runs)
+    }
+
     fn clear(&mut self) {
-        self.runs.clear();
+        self.n_runs = 0;
         self.n_bytes = 0;
+    }
+
+    #[inline(always)]
+    fn push(&mut self, run: Run) {
+        self.runs.set(self.n_runs, run);
+        self.n_runs += 1;
     }
 
     #[inline(always)]
@@ -57,7 +81,7 @@ impl Runs {
         channels: &[Channel],
         slots: &[Option<u16>],
         modules: &[Module],
-        tables: &Tables,
+        noise: &[u16],
         drops: &mut Vec<Dropped>,
     ) {
         self.clear();
@@ -72,7 +96,7 @@ impl Runs {
                 };
                 let strip = (pair * CHANNEL_STRIPS) as u32;
                 let origin = (m as u32 * MODULE_STRIDE + strip, module.first_strip + strip);
-                if self.read_channel(payload, channels[index], origin, &tables.noise) {
+                if self.read_channel(payload, channels[index], origin, noise) {
                     drops.push(Dropped::channel(index, DropReason::BadGroup));
                 }
             }
@@ -94,6 +118,7 @@ impl Runs {
         self.n_bytes = start + usize::from(channel.len);
         let (used, free) = self.bytes.split_at_mut(self.n_bytes);
         let body = &used[start..];
+        let (runs, mut n_runs) = (&mut *self.runs, self.n_runs);
         let mut push = |strip: usize, mut count: usize, offset: usize| {
             let run = |strip: usize, count: usize, offset: usize| Run {
                 position: origin.0 + strip as u32,
@@ -102,15 +127,17 @@ impl Runs {
                 count: count as u32,
             };
             prefetch(noise, origin.1 as usize + strip);
+            prefetch(noise, origin.1 as usize + strip + RUN_LANES - 1);
             let mut skipped = 0;
             if strip ^ (strip + count - 1) >= APV_STRIPS {
                 std::hint::cold_path();
                 skipped = APV_STRIPS - strip;
                 count -= skipped;
-                self.runs.push(run(strip, skipped, offset));
+                runs.set(n_runs, run(strip, skipped, offset));
+                n_runs += 1;
             }
-            self.runs
-                .push(run(strip + skipped, count, offset + skipped));
+            runs.set(n_runs, run(strip + skipped, count, offset + skipped));
+            n_runs += 1;
         };
 
         // Plain bytes are used where they lie.
@@ -119,6 +146,7 @@ impl Runs {
             for group in &mut groups {
                 push(group.first_strip, group.count, start + group.offset);
             }
+            self.n_runs = n_runs;
             return groups.was_cut();
         }
         let mut groups = Groups::new(body, channel.samples);
@@ -135,6 +163,7 @@ impl Runs {
                 self.n_bytes + group.first_strip,
             );
         }
+        self.n_runs = n_runs;
         self.n_bytes += CHANNEL_STRIPS;
         groups.was_cut()
     }
@@ -158,14 +187,14 @@ impl Runs {
 
     #[inline(always)]
     fn push_digi(&mut self, position: u32, strip_index: u32, adc: u8) {
-        match self.runs.last_mut() {
+        match self.runs.range_mut(0..self.n_runs).last_mut() {
             Some(run)
                 if run.position + run.count == position
                     && !position.is_multiple_of(APV_STRIPS as u32) =>
             {
                 run.count += 1
             }
-            _ => self.runs.push(Run {
+            _ => self.push(Run {
                 position,
                 strip_index,
                 offset: self.n_bytes as u32,
@@ -178,12 +207,12 @@ impl Runs {
 
     /// Subtracts the median from each APV that is a shot; the digis at or under it are removed.
     pub fn remove_shots(&mut self) {
-        let old_runs = std::mem::take(&mut self.runs);
-        self.runs.reserve(old_runs.len());
+        let old_runs = self.runs().to_vec();
+        self.n_runs = 0;
         let apv = |run: &Run| run.position / APV_STRIPS as u32;
         for runs in old_runs.chunk_by(|a, b| apv(a) == apv(b)) {
             let Some(twice_median) = self.twice_shot_median(runs) else {
-                self.runs.extend(runs);
+                runs.iter().for_each(|&run| self.push(run));
                 continue;
             };
             self.make_room();

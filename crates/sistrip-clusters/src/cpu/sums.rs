@@ -1,46 +1,19 @@
 //! A tile's digis as columns, with running sums from which any candidate's totals follow by one
 //! subtraction. Sixteen digis take each step together, wherever their clusters begin and end.
 
+use bytemuck::Zeroable;
 use fearless_simd::prelude::*;
-use fearless_simd::{f32x16, i32x16};
+use fearless_simd::{f32x16, i32x16, u16x8};
 
-use super::runs::{Run, Runs};
+use super::column::{Column, LANES};
+use super::runs::{RUN_LANES, Runs};
 use crate::conditions::Tables;
 use crate::detector::APV_STRIPS;
 use crate::kernels::BAD_STRIP;
 use crate::settings::Settings;
 
-pub(super) const LANES: usize = 16;
 /// A sum of a module's ADCs is below this, so the seeds are counted in the bits above.
 pub(super) const ONE_SEED: i32 = 1 << 18;
-
-/// Long enough for a vector at any 16-bit index, which therefore needs no bounds check. Only the
-/// pages that a tile reaches are ever touched.
-pub(super) struct Column<T>(Box<[T; ROOM]>);
-const ROOM: usize = (1 << 16) + 2 * LANES;
-
-impl<T: bytemuck::Pod> Default for Column<T> {
-    fn default() -> Self {
-        Self(bytemuck::zeroed_box())
-    }
-}
-
-impl<T: Copy> Column<T> {
-    #[inline(always)]
-    pub fn at(&self, index: u16) -> T {
-        self.0[usize::from(index)]
-    }
-
-    #[inline(always)]
-    pub fn lanes(&self, index: u16) -> &[T] {
-        &self.0[usize::from(index)..][..LANES]
-    }
-
-    #[inline(always)]
-    pub fn lanes_mut(&mut self, index: u16) -> &mut [T] {
-        &mut self.0[usize::from(index)..][..LANES]
-    }
-}
 
 /// A kept digi: its position in the high half, and its index in the columns in the low.
 #[derive(Clone, Copy)]
@@ -56,23 +29,29 @@ impl Kept {
     }
 }
 
-/// Digis that are not kept count as 0 everywhere. Entry `i` of a running sum covers the digis
-/// before digi `i`, and wraps.
-#[derive(Default)]
+/// Running sums, which wrap. Digis that are not kept count as 0.
+#[derive(Zeroable)]
+pub(super) struct Totals {
+    /// Of the ADC, plus [`ONE_SEED`] for a seed.
+    pub adcs_and_seeds: Column<i32>,
+    /// Of the squared noise, in hundredths.
+    pub variance: Column<i32>,
+    /// Of the amplitude.
+    pub charge: Column<i32>,
+    /// Of the amplitude times the position.
+    pub moment: Column<i32>,
+}
+
+#[derive(Zeroable)]
 pub(super) struct Sums {
     pub position: Column<u16>,
     pub noise: Column<u16>,
     adc: Column<u8>,
     inverse_gain: Column<f32>,
+    /// 0 unless the digi is kept.
     pub amplitude: Column<u8>,
-    /// The running sum of the ADC, plus [`ONE_SEED`] for a seed.
-    pub adcs_and_seeds: Column<i32>,
-    /// The running sum of the squared noise, in hundredths.
-    pub variance: Column<i32>,
-    /// The running sum of the amplitude.
-    pub charge: Column<i32>,
-    /// The running sum of the amplitude times the position.
-    pub moment: Column<i32>,
+    /// Entry `i` covers the digis before digi `i`.
+    pub before: Totals,
     /// Each [`Kept`], from entry 1 on.
     pub kept: Column<i32>,
     pub n_kept: u16,
@@ -81,7 +60,7 @@ pub(super) struct Sums {
 impl Sums {
     #[inline(always)]
     pub fn fill<S: Simd>(&mut self, simd: S, input: &Runs, tables: &Tables, settings: &Settings) {
-        let n_digis = self.spread(input, tables);
+        let n_digis = self.spread(simd, input, tables);
         let lane = i32x16::from_fn(simd, |i| i as i32);
         let zero = i32x16::splat(simd, 0);
         let mut totals = [zero; 4];
@@ -107,25 +86,25 @@ impl Sums {
             let bytes = amplitude.to_array().map(|amplitude| amplitude as u8);
             self.amplitude.lanes_mut(first).copy_from_slice(&bytes);
             let kept = (position << 16 | index).compress(is_kept);
-            kept.store_slice(self.kept.lanes_mut(n_kept + 1));
+            self.kept.store(n_kept + 1, kept);
             n_kept += is_kept.to_bitmask().count_ones() as u16;
 
             let [adcs_and_seeds, variance, charge, moment] = &mut totals;
             accumulate(
                 is_kept.select(is_seed.select(adc + ONE_SEED, adc), zero),
                 adcs_and_seeds,
-                self.adcs_and_seeds.lanes_mut(first + 1),
+                self.before.adcs_and_seeds.lanes_mut(first + 1),
             );
             accumulate(
                 is_kept.select(word * word, zero),
                 variance,
-                self.variance.lanes_mut(first + 1),
+                self.before.variance.lanes_mut(first + 1),
             );
-            accumulate(amplitude, charge, self.charge.lanes_mut(first + 1));
+            accumulate(amplitude, charge, self.before.charge.lanes_mut(first + 1));
             accumulate(
                 amplitude * position,
                 moment,
-                self.moment.lanes_mut(first + 1),
+                self.before.moment.lanes_mut(first + 1),
             );
         }
         self.n_kept = n_kept;
@@ -134,36 +113,31 @@ impl Sums {
     /// Lays the runs end to end with their conditions, and returns the number of digis. Each copy
     /// is a whole vector, whose surplus the next overwrites.
     #[inline(always)]
-    fn spread(&mut self, input: &Runs, tables: &Tables) -> u16 {
-        let (noise, inverse_gain) = (&tables.noise[..], &tables.inverse_gain[..]);
+    fn spread<S: Simd>(&mut self, simd: S, input: &Runs, tables: &Tables) -> u16 {
+        let (noise, inverse_gain) = (tables.noise(), tables.inverse_gain.as_slice());
         let bytes = input.bytes.as_slice();
+        let lane = u16x8::from_fn(simd, |i| i as u16);
         let mut n_digis = 0;
-        for &Run {
-            position,
-            strip_index,
-            offset,
-            count,
-        } in &input.runs
-        {
-            let inverse_gain = inverse_gain[strip_index as usize / APV_STRIPS];
-            let mut done = 0;
+        for run in input.runs() {
+            let inverse_gain = inverse_gain[run.strip_index as usize / APV_STRIPS];
+            let (mut strip_index, mut offset) = (run.strip_index as usize, run.offset as usize);
+            let (mut at, mut positions) = (n_digis, lane + run.position as u16);
+            n_digis += run.count as u16;
             loop {
-                let at = n_digis + done as u16;
-                let positions: [u16; LANES] =
-                    std::array::from_fn(|i| (position + done) as u16 + i as u16);
-                let words = &noise[(strip_index + done) as usize..][..LANES];
-                let adcs = &bytes[(offset + done) as usize..][..LANES];
-                self.position.lanes_mut(at).copy_from_slice(&positions);
-                self.noise.lanes_mut(at).copy_from_slice(words);
-                self.adc.lanes_mut(at).copy_from_slice(adcs);
-                self.inverse_gain.lanes_mut(at).fill(inverse_gain);
-                done += LANES as u32;
-                if done >= count {
+                let words = &noise[strip_index..strip_index + RUN_LANES];
+                let adcs = &bytes[offset..offset + RUN_LANES];
+                positions.store_slice(&mut self.position.lanes_mut(at)[..RUN_LANES]);
+                self.noise.lanes_mut(at)[..RUN_LANES].copy_from_slice(words);
+                self.adc.lanes_mut(at)[..RUN_LANES].copy_from_slice(adcs);
+                self.inverse_gain.lanes_mut(at)[..RUN_LANES].fill(inverse_gain);
+                at += RUN_LANES as u16;
+                if at >= n_digis {
                     break;
                 }
-                std::hint::cold_path();
+                positions += RUN_LANES as u16;
+                strip_index += RUN_LANES;
+                offset += RUN_LANES;
             }
-            n_digis += count as u16;
         }
         n_digis
     }

@@ -15,7 +15,7 @@ impl DeviceConditions {
     pub fn upload(tables: &Tables, stream: &Stream) -> Result<Self> {
         Ok(Self {
             modules: DeviceBuffer::from_slice(&tables.modules, stream)?,
-            noise: DeviceBuffer::from_slice(&tables.noise, stream)?,
+            noise: DeviceBuffer::from_slice(tables.noise(), stream)?,
             inverse_gain: DeviceBuffer::from_slice(&tables.inverse_gain, stream)?,
         })
     }

@@ -73,22 +73,20 @@ impl Channel {
     pub fn unscramble(self, payload: &[u8], out: &mut [u8]) -> usize {
         let skip = self.start as usize % 8;
         let words = &payload.as_chunks::<8>().0[self.start as usize / 8..];
-        let rotation = if self.swapped { 32 } else { 0 };
-        let reorder = |word| u64::from_le_bytes(word).rotate_left(rotation).to_be_bytes();
+        let reorder = |word, rotation| u64::from_le_bytes(word).rotate_left(rotation).to_be_bytes();
         let out = out.as_chunks_mut::<8>().0;
         let n_words = (skip + usize::from(self.len)).div_ceil(8);
         // Nearly all channels fit this fixed copy, which has no loop end to mispredict.
-        if let (Some(words), Some(out), ..=8) = (
+        if let (Some(words), Some(out), ..=8, false) = (
             words.first_chunk::<8>(),
             out.first_chunk_mut::<8>(),
             n_words,
+            self.swapped,
         ) {
-            for (out, &word) in out.iter_mut().zip(words) {
-                *out = reorder(word);
-            }
+            *out = words.map(|word| reorder(word, 0));
         } else {
             for (out, &word) in out.iter_mut().zip(&words[..n_words]) {
-                *out = reorder(word);
+                *out = reorder(word, if self.swapped { 32 } else { 0 });
             }
         }
         skip

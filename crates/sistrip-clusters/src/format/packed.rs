@@ -47,7 +47,7 @@ impl Conditions {
         };
         let outline = bincode::serde::encode_to_vec(outline, bincode::config::legacy())
             .map_err(io::Error::other)?;
-        let noise = &tables.noise[..tables.inverse_gain.len() * APV_STRIPS];
+        let noise = &tables.noise()[..tables.inverse_gain.len() * APV_STRIPS];
         sink.write_all(MAGIC)?;
         sink.write_all(&VERSION.to_le_bytes())?;
         for block in [&outline, bytemuck::cast_slice(noise)] {
@@ -83,12 +83,24 @@ impl Conditions {
         }
         let start = reader.offset;
         let (outline, noise) = (reader.block::<u8>()?, reader.block::<u16>()?);
-        let conditions = bincode::serde::decode_from_slice(&outline, bincode::config::legacy())
+        let outline =
+            bincode::serde::decode_from_slice::<Outline, _>(&outline, bincode::config::legacy());
+        let Some((outline, _)) = outline
             .ok()
-            .and_then(|(outline, _)| assemble(outline, noise));
-        conditions.map_or_else(
-            || refuse(start, "the packed conditions contradict themselves".into()),
-            Ok,
+            .filter(|(outline, _)| outline.describes(&noise))
+        else {
+            return refuse(start, "the packed conditions contradict themselves".into());
+        };
+        let module = |(det_id, first_strip, n_strips)| Module {
+            det_id,
+            first_strip,
+            n_strips,
+            inverse_thickness: thickness(det_id).recip(),
+        };
+        Self::from_tables(
+            outline.modules.into_iter().map(module).collect(),
+            &noise,
+            outline.inverse_gain,
         )
     }
 }
@@ -97,39 +109,28 @@ fn refuse<T>(offset: u64, problem: String) -> Result<T> {
     Err(Error::Format { offset, problem })
 }
 
-/// A checksum shows no forgery, so this tests all that the kernels assume.
-fn assemble(outline: Outline, noise: Vec<u16>) -> Option<Conditions> {
-    let Outline {
-        modules,
-        inverse_gain,
-    } = outline;
-    let fits = |&(_, first_strip, n_strips): &(u32, u32, u32)| {
-        let (first_strip, n_strips) = (first_strip as usize, n_strips as usize);
-        [2 * CHANNEL_STRIPS, MODULE_STRIPS].contains(&n_strips)
-            && first_strip.is_multiple_of(APV_STRIPS)
-            && first_strip + n_strips <= noise.len()
-    };
-    let is_sound = modules.len() <= MAX_MODULES
-        && modules.is_sorted_by(|a, b| a.0 < b.0)
-        && modules.iter().all(fits)
-        && noise.len() == inverse_gain.len() * APV_STRIPS
-        && noise.iter().fold(0, |bits, word| bits | word) & !(BAD_STRIP | MAX_TENTHS) == 0
-        && inverse_gain
-            .iter()
-            .all(|&value| value.is_finite() && value > 0.0);
-    let module = |(det_id, first_strip, n_strips)| Module {
-        det_id,
-        first_strip,
-        n_strips,
-        inverse_thickness: thickness(det_id).recip(),
-    };
-    is_sound.then(|| {
-        Conditions::from_tables(
-            modules.into_iter().map(module).collect(),
-            noise,
+impl Outline {
+    /// A checksum shows no forgery, so this tests all that the kernels assume.
+    fn describes(&self, noise: &[u16]) -> bool {
+        let Self {
+            modules,
             inverse_gain,
-        )
-    })
+        } = self;
+        let fits = |&(_, first_strip, n_strips): &(u32, u32, u32)| {
+            let (first_strip, n_strips) = (first_strip as usize, n_strips as usize);
+            [2 * CHANNEL_STRIPS, MODULE_STRIPS].contains(&n_strips)
+                && first_strip.is_multiple_of(APV_STRIPS)
+                && first_strip + n_strips <= noise.len()
+        };
+        modules.len() <= MAX_MODULES
+            && modules.is_sorted_by(|a, b| a.0 < b.0)
+            && modules.iter().all(fits)
+            && noise.len() == inverse_gain.len() * APV_STRIPS
+            && noise.iter().fold(0, |bits, word| bits | word) & !(BAD_STRIP | MAX_TENTHS) == 0
+            && inverse_gain
+                .iter()
+                .all(|&value| value.is_finite() && value > 0.0)
+    }
 }
 
 struct Reader<R> {
