@@ -6,22 +6,19 @@
 //
 // Launch:   one thread per hit.
 // Reads:    points[n], layers, shapes.
-// Writes:   tickets[n] as (cell or NO_INDEX, place); seed_counts[n] = 0; adds to cell_counts and
-//           to totals->wide_hits.
-// Assumes:  cell_counts and totals are zero.
+// Writes:   tickets[n] as (cell or NO_INDEX, place); adds to cell_counts and to wide_hits.
+// Assumes:  cell_counts and wide_hits are zero.
 // CPU twin: cpu::Cells::fill.
 extern "C" __global__ void __launch_bounds__(HIT_BLOCK)
     itk_count_cells(const SpacePoint* __restrict__ points, const EventLayer* __restrict__ layers,
                     const LayerShape* __restrict__ shapes, uint32_t* __restrict__ cell_counts,
-                    uint2* __restrict__ tickets, uint32_t* __restrict__ seed_counts,
-                    Totals* __restrict__ totals, uint32_t n) {
+                    uint2* __restrict__ tickets, uint32_t* __restrict__ wide_hits, uint32_t n) {
     const uint32_t hit = hep::global_thread();
     if (hit >= n) return;
-    seed_counts[hit] = 0;
     const SpacePoint point = points[hit];
     const EventLayer layer = layers[point.layer];
     if (itk::is_too_wide(point.width, shapes[layer.shape])) {
-        atomicAdd(&totals->wide_hits, 1u);
+        atomicAdd(wide_hits, 1u);
         tickets[hit] = make_uint2(NO_INDEX, 0);
         return;
     }
@@ -33,13 +30,13 @@ extern "C" __global__ void __launch_bounds__(HIT_BLOCK)
 //
 // Launch:   one thread per hit.
 // Reads:    points[n], tickets[n], cell_starts.
-// Writes:   positions as (x, y, z, r)  and tags, for the hits that have a cell.
+// Writes:   positions as (x, y, z, r) and tags, for the hits that have a cell.
 // Assumes:  cell_starts is the exclusive scan of the counts.
 // CPU twin: cpu::Cells::fill.
 extern "C" __global__ void __launch_bounds__(HIT_BLOCK)
     itk_place_hits(const SpacePoint* __restrict__ points, const uint2* __restrict__ tickets,
                    const uint32_t* __restrict__ cell_starts, float4* __restrict__ positions,
-                   HitTag* __restrict__ tags, Cuts cuts, uint32_t n) {
+                   HitTag* __restrict__ tags, uint32_t slices, uint32_t n) {
     const uint32_t hit = hep::global_thread();
     if (hit >= n) return;
     const uint2 ticket = tickets[hit];
@@ -48,6 +45,6 @@ extern "C" __global__ void __launch_bounds__(HIT_BLOCK)
     const uint32_t place = cell_starts[ticket.x] + ticket.y;
     positions[place] = make_float4(point.x, point.y, point.z, itk::radius(point.x, point.y));
     const float phi = hep::atan2(point.y, point.x);
-    tags[place] = {hit, uint16_t(itk::slice_of(phi, cuts)), uint16_t(point.layer), phi,
+    tags[place] = {hit, uint16_t(itk::slice_of(phi, slices)), uint16_t(point.layer), phi,
                    point.width};
 }

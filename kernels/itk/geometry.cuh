@@ -40,8 +40,19 @@ __device__ inline float radius(float x, float y) { return sqrtf(x * x + y * y); 
 // The azimuth as a fraction of a turn, from 0 to 1.
 __device__ inline float turns(float phi) { return (phi + PI) / TWO_PI; }
 
-__device__ inline uint32_t slice_of(float phi, const Cuts& cuts) {
-    return uint32_t(turns(phi) * float(cuts.slices)) % cuts.slices;
+__device__ inline uint32_t slice_of(float phi, uint32_t slices) {
+    return uint32_t(turns(phi) * float(slices)) % slices;
+}
+
+__device__ inline bool contains(const Sector& sector, float phi) {
+    const float offset = phi - sector.first;
+    return sector.is_whole || offset - TWO_PI * floorf(offset / TWO_PI) <= sector.span;
+}
+
+// The least and greatest |tau| of a track that leaves a cluster of this width in a barrel.
+__device__ inline float2 tau_bounds(float width) {
+    const float excess = width - 0.2f;
+    return make_float2(6.7f * excess, 1.6f + 0.15f / (width + 0.2f) + 6.1f * excess);
 }
 
 __device__ inline uint32_t cell_of(float phi, const EventLayer& layer) {
@@ -56,10 +67,9 @@ __device__ inline bool is_too_wide(float width, const LayerShape& shape) {
 __device__ inline Middle middle(float4 at, const HitTag& tag, bool is_barrel, const Cuts& cuts) {
     float tau_min = 0.0f, tau_max = cuts.tau_max;
     if (cuts.has_widths) {
-        const float excess = tag.width - 0.2f;
-        if (is_barrel) tau_min = 6.7f * excess;
-        tau_max =
-            fminf(tau_max, is_barrel ? 1.6f + 0.15f / (tag.width + 0.2f) + 6.1f * excess : 100.0f);
+        const float2 bounds = is_barrel ? tau_bounds(tag.width) : make_float2(0.0f, 100.0f);
+        tau_min = bounds.x;
+        tau_max = fminf(tau_max, bounds.y);
     }
     return {at.x, at.y, at.z, at.w, tag.phi, tau_min, tau_max, tag.slice, tag.layer, is_barrel};
 }
@@ -125,14 +135,17 @@ __device__ inline bool is_compatible(const Middle& m, float4 s, bool in_barrel, 
            (cross * cross <= bend * (dx * dx + dy * dy) * (radii * radii));
 }
 
-// The doublet cuts that remain: adjacent slices, and the ceiling on the length.
+// The doublet cuts that remain: adjacent slices, the region's slopes, and the ceiling on the
+// length.
 __device__ inline bool is_near_enough(const Middle& m, float4 s, uint32_t slice, const Cuts& cuts) {
     const uint32_t apart = max(slice, m.slice) - min(slice, m.slice);
     if (apart > 1 && apart != cuts.slices - 1) return false;
     const float dr = s.w - m.r, dz = s.z - m.z;
+    const float tau = dz / dr;
+    if (tau < cuts.tau_low || tau > cuts.tau_high) return false;
     const float length = sqrtf(dr * dr + dz * dz);
     if (length <= 177.363f) return true;
-    const float eta = hep::asinh(fabsf(dz / dr));
+    const float eta = hep::asinh(fabsf(tau));
     const float eta2 = eta * eta;
     return length <= (eta < 3.5f ? 177.363f + eta2 * (88.1729f + 9.385229f * eta2)
                                  : 3324.6154f + eta2 * (1.7582417f * eta2 - 129.67033f));
@@ -180,9 +193,8 @@ __device__ inline bool fit(const Middle& m, const Doublet& inner, const Doublet&
     if (!(fabsf(inverse_pt) <= cuts.inverse_pt_max && 0.25f * kink * kink <= allowed)) return false;
     triplet.inverse_pt = inverse_pt;
     triplet.quality = d0 * d0;
-    if (!cuts.has_phi_range) return true;
-    const float offset = m.phi - hep::atan2(2.0f * b * m.r - a, 1.0f) - cuts.phi_min;
-    return offset - TWO_PI * floorf(offset / TWO_PI) <= cuts.phi_span;
+    return cuts.sector.is_whole ||
+           contains(cuts.sector, m.phi - hep::atan2(2.0f * b * m.r - a, 1.0f));
 }
 
 // A straight triplet has no sign, and so agrees with either.

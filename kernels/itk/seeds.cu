@@ -1,6 +1,6 @@
 // The second confirmation, and the packing of the seeds that remain.
 #include "common/scan.cuh"
-#include "itk/geometry.cuh"
+#include "itk/estimate.cuh"
 
 namespace {
 
@@ -71,23 +71,34 @@ extern "C" __global__ void __launch_bounds__(HIT_BLOCK)
     kept_counts[middle] = kept;
 }
 
-// Lists the seeds by middle hit, without gaps.
+// Lists the seeds by middle hit, without gaps, and estimates their tracks.
 //
 // Launch:   one thread per middle hit.
-// Reads:    seed_counts[n], the used slots; scan_state[1 + blocks].
+// Reads:    points, seed_counts[n], the used slots; scan_state[1 + blocks].
 // Writes:   totals->seeds, and that many seeds; scan_state.
 // Assumes:  scan_state is zero.
-// CPU twin: the concatenation in cpu::Workspace::search.
+// CPU twin: cpu::Workspace::run.
 extern "C" __global__ void __launch_bounds__(HIT_BLOCK)
-    itk_pack_seeds(const Seed* __restrict__ slots, const uint32_t* __restrict__ seed_counts,
-                   uint64_t* scan_state, Seed* __restrict__ seeds, Totals* __restrict__ totals,
-                   uint32_t seeds_per_middle, uint32_t n) {
+    itk_pack_seeds(const SpacePoint* __restrict__ points, const Seed* __restrict__ slots,
+                   const uint32_t* __restrict__ seed_counts, uint64_t* scan_state,
+                   TripletRecord* __restrict__ seeds, Totals* __restrict__ totals,
+                   float pt_per_diameter, uint32_t seeds_per_middle, uint32_t n) {
     const uint32_t tile = hep::take_tile(scan_state);
     const uint32_t hit = tile * HIT_BLOCK + threadIdx.x;
     const uint32_t count = hit < n ? seed_counts[hit] : 0;
     uint32_t tile_total;
     uint32_t start = hep::block_exclusive_sum(count, tile_total);
     start += uint32_t(hep::sum_of_earlier_tiles(scan_state, tile, tile_total));
-    for (uint32_t i = 0; i < count; ++i) seeds[start + i] = slots[hit * seeds_per_middle + i];
+    const auto at = [&](uint32_t index) {
+        const SpacePoint point = points[index];
+        return make_float4(point.x, point.y, point.z, itk::radius(point.x, point.y));
+    };
+    for (uint32_t i = 0; i < count; ++i) {
+        const Seed seed = slots[hit * seeds_per_middle + i];
+        SeedParameters parameters =
+            itk::estimate(at(seed.inner), at(hit), at(seed.outer), seed.quality, pt_per_diameter);
+        parameters.pt = itk::signed_pt(seed.inverse_pt);
+        seeds[start + i] = {{seed.inner, hit, seed.outer}, parameters};
+    }
     if (hit == n - 1) totals->seeds = start + count;
 }

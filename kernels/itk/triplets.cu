@@ -116,10 +116,6 @@ __device__ inline Seed best_triplets(const Middle& m, uint32_t hit, DoubletCount
     return held;
 }
 
-__device__ inline uint64_t add_to(uint64_t& total, uint64_t value) {
-    return atomicAdd(reinterpret_cast<unsigned long long*>(&total), value);
-}
-
 // Takes room for `capacity` doublets. Its pointers are null if the spill buffers ran out.
 __device__ inline Scratch claim(uint32_t capacity, const Spill& spill, Totals* totals) {
     uint64_t first = 0;

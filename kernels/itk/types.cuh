@@ -51,15 +51,24 @@ HEP_SHARED struct EventLayer {
     float r_max;
 };
 
+// The region's azimuths at the beam line: those within `span` anticlockwise of `first`.
+HEP_SHARED struct Sector {
+    uint32_t is_whole;
+    float first;
+    float span;
+};
+
 // The settings, in the form in which the cuts use them.
 HEP_SHARED struct Cuts {
     uint32_t slices;
     uint32_t seeds_per_middle;
     uint32_t has_widths;
-    uint32_t has_phi_range;
     float z_min;
     float z_max;
     float tau_max;
+    // The signed bounds on tau of the region.
+    float tau_low;
+    float tau_high;
     float length_min;
     float dr_max;
     // Limits on (sin(dphi) / transverse length)^2, for |tau| below and above 4.
@@ -69,9 +78,7 @@ HEP_SHARED struct Cuts {
     float pt_per_diameter;
     float inverse_pt_max;
     float d0_max;
-    // The azimuth at the beam line must lie within `phi_span` anticlockwise of `phi_min`.
-    float phi_min;
-    float phi_span;
+    Sector sector;
 };
 
 // Three hit indices from the inside out, the squared impact parameter, and the signed 1/pT.
@@ -81,6 +88,22 @@ HEP_SHARED struct Seed {
     uint32_t outer;
     float quality;
     float inverse_pt;
+};
+
+// What a seed tells of its track, at the beam line.
+HEP_SHARED struct SeedParameters {
+    float quality;
+    float pt;
+    float eta;
+    float phi;
+    float z0;
+    float d0;
+};
+
+// A triplet seed as it leaves the search: three hit indices from the inside out.
+HEP_SHARED struct TripletRecord {
+    uint32_t hits[3];
+    SeedParameters parameters;
 };
 
 // What a middle hit keeps of a partner: its place in the conformal plane, and its slope.

@@ -55,7 +55,7 @@ impl OffloadBuffer {
     /// If a setting is outside its range, or the hits break a rule of [`Hits`].
     pub fn triplet_job(hits: &Hits, settings: TripletSettings) -> Result<Self> {
         let mut job = Job::new(settings)?;
-        job.set_hits(hits)?;
+        job.hits.set(hits, job.settings.beam)?;
         Ok(Self(Arc::new(Record::TripletJob(job))))
     }
 

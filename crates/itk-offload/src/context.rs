@@ -59,7 +59,7 @@ impl Context {
         transfer: Transfer,
     ) -> Result<Seeds> {
         let plan = job.plan(&shared.model)?;
-        if job.points.is_empty() {
+        if job.hits.points.is_empty() {
             return Ok(Seeds::default());
         }
         match self {

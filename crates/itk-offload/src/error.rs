@@ -76,6 +76,15 @@ pub enum Error {
         /// The greatest number of doublets that a middle hit may have.
         limit: u32,
     },
+    /// Hits are so dense that their graph would not fit in memory, or take hours to search.
+    #[error(
+        "the hits are too dense for graph-based seeding; check that the input is one event, in mm, \
+         without repeated hits, or raise pt_min"
+    )]
+    GraphTooDense,
+    /// Hits or seeds were to stay on the GPU, but the seeder runs on the CPU.
+    #[error("resident hits and seeds need a GPU, but this seeder runs on the CPU")]
+    NoGpu,
     /// A connection table cannot be read.
     #[error("{}{problem}", line.map(|line| format!("line {line}: ")).unwrap_or_default())]
     Connections {
@@ -134,7 +143,9 @@ impl Error {
     pub fn table(&self) -> Option<InputTable> {
         match self {
             Self::Row { table, .. } | Self::ColumnLength { table, .. } => Some(*table),
-            Self::TooMany { .. } | Self::TooDense { .. } => Some(InputTable::Hits),
+            Self::TooMany { .. } | Self::TooDense { .. } | Self::GraphTooDense => {
+                Some(InputTable::Hits)
+            }
             _ => None,
         }
     }

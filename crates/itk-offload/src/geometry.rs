@@ -7,7 +7,7 @@ use std::f32::consts::{PI, TAU};
 
 use gpu_core::math;
 
-use crate::kernels::{Cuts, Doublet, EventLayer, HitTag, LayerShape, Seed};
+use crate::kernels::{Cuts, Doublet, EventLayer, HitTag, LayerShape, Sector, Seed, SpacePoint};
 
 const UNBOUNDED: f32 = 3.0e38;
 const DISC_WIDTH_MAX: f32 = 0.2;
@@ -23,6 +23,14 @@ pub(crate) struct Position {
     pub y: f32,
     pub z: f32,
     pub r: f32,
+}
+
+impl Position {
+    #[inline(always)]
+    pub fn of(&SpacePoint { x, y, z, .. }: &SpacePoint) -> Self {
+        let r = radius(x, y);
+        Self { x, y, z, r }
+    }
 }
 
 pub(crate) struct Middle {
@@ -70,8 +78,14 @@ pub(crate) fn turns(phi: f32) -> f32 {
 }
 
 #[inline(always)]
-pub(crate) fn slice_of(phi: f32, cuts: &Cuts) -> u32 {
-    (turns(phi) * cuts.slices as f32) as u32 % cuts.slices
+pub(crate) fn slice_of(phi: f32, slices: u32) -> u32 {
+    (turns(phi) * slices as f32) as u32 % slices
+}
+
+#[inline(always)]
+pub(crate) fn contains(sector: &Sector, phi: f32) -> bool {
+    let offset = phi - sector.first;
+    sector.is_whole != 0 || offset - TAU * (offset / TAU).floor() <= sector.span
 }
 
 #[inline(always)]
@@ -86,17 +100,19 @@ pub(crate) fn is_too_wide(width: f32, shape: &LayerShape) -> bool {
 
 /// A track that crosses a barrel sensor at a slant leaves a long cluster, so the width bounds τ.
 #[inline(always)]
+pub(crate) fn tau_bounds(width: f32) -> (f32, f32) {
+    let excess = width - 0.2;
+    (6.7 * excess, 1.6 + 0.15 / (width + 0.2) + 6.1 * excess)
+}
+
+#[inline(always)]
 pub(crate) fn middle(at: Position, tag: &HitTag, is_barrel: bool, cuts: &Cuts) -> Middle {
-    let excess = tag.width - 0.2;
-    let barrel_tau = match (cuts.has_widths != 0, is_barrel) {
+    let (least, most) = match (cuts.has_widths != 0, is_barrel) {
         (false, _) => (0.0, cuts.tau_max),
-        (true, false) => (0.0, cuts.tau_max.min(100.0)),
-        (true, true) => (
-            6.7 * excess,
-            cuts.tau_max
-                .min(1.6 + 0.15 / (tag.width + 0.2) + 6.1 * excess),
-        ),
+        (true, false) => (0.0, 100.0),
+        (true, true) => tau_bounds(tag.width),
     };
+    let barrel_tau = (least, cuts.tau_max.min(most));
     Middle {
         at,
         phi: tag.phi,
@@ -190,7 +206,7 @@ pub(crate) fn is_compatible(m: &Middle, s: Position, window: &Window, cuts: &Cut
         & (cross * cross <= bend * (dx * dx + dy * dy) * (radii * radii))
 }
 
-/// The doublet cuts that remain: adjacent slices, and the ceiling on the length.
+/// The doublet cuts that remain: adjacent slices, the region's slopes, and the ceiling on the length.
 #[inline(always)]
 pub(crate) fn is_near_enough(m: &Middle, s: Position, slice: u32, cuts: &Cuts) -> bool {
     let apart = slice.abs_diff(m.slice);
@@ -198,12 +214,16 @@ pub(crate) fn is_near_enough(m: &Middle, s: Position, slice: u32, cuts: &Cuts) -
         return false;
     }
     let (dr, dz) = (s.r - m.at.r, s.z - m.at.z);
+    let tau = dz / dr;
+    if tau < cuts.tau_low || tau > cuts.tau_high {
+        return false;
+    }
     let length = (dr * dr + dz * dz).sqrt();
     // The ceiling is lowest at η = 0.
     if length <= 177.363 {
         return true;
     }
-    let eta = math::asinh((dz / dr).abs());
+    let eta = math::asinh(tau.abs());
     let eta2 = eta * eta;
     if eta < 3.5 {
         length <= 177.363 + eta2 * (88.1729 + 9.385_229 * eta2)
@@ -276,11 +296,7 @@ pub(crate) fn fit(m: &Middle, inner: &Doublet, outer: &Doublet, cuts: &Cuts) -> 
 
 #[inline(always)]
 pub(crate) fn is_in_region(m: &Middle, fit: &Fit, cuts: &Cuts) -> bool {
-    if cuts.has_phi_range == 0 {
-        return true;
-    }
-    let offset = m.phi - math::atan2(fit.turning, 1.0) - cuts.phi_min;
-    offset - TAU * (offset / TAU).floor() <= cuts.phi_span
+    cuts.sector.is_whole != 0 || contains(&cuts.sector, m.phi - math::atan2(fit.turning, 1.0))
 }
 
 /// A straight triplet has no sign, and so agrees with either.

@@ -50,7 +50,7 @@ impl TripletSeeder {
     /// If the hits break a rule of [`Hits`], lie on a layer that the model lacks or are too dense,
     /// or if the GPU fails.
     pub fn run(&mut self, hits: &Hits) -> Result<Seeds> {
-        self.job.set_hits(hits)?;
+        self.job.hits.set(hits, self.job.settings.beam)?;
         self.context
             .find_triplets(&self.job, &self.model, Transfer::Copies)
     }

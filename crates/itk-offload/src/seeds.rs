@@ -1,44 +1,66 @@
 //! The output of seeding.
 
-use bytemuck::Zeroable;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use crate::kernels::{Seed, Totals};
+use crate::kernels::{SeedParameters, Totals, TripletRecord};
 
-/// The seeds of one event. Triplets are listed by the id of their middle hit, then best first.
-#[derive(Clone, Debug, PartialEq)]
+/// The seeds of one event.
+///
+/// Triplet seeding lists them by the id of their middle hit, then best first. Graph-based seeding
+/// lists them best first, with those of [`add_triplets`](crate::GbtsSettings::add_triplets) last.
+///
+/// The estimates are those of the helix through a seed's first, middle and last hit, where it is
+/// nearest to the beam line.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Seeds {
     /// Seed `i` has the hits `hit_ids[offsets[i]..offsets[i + 1]]`.
     pub offsets: Vec<u32>,
     /// The hits of every seed, from the inside out.
     pub hit_ids: Vec<u64>,
-    /// Smaller is better. For a triplet, the squared distance of its circle from the beam line, mm².
+    /// Smaller is better. In triplet seeding, d0² in mm². In graph-based seeding, minus the filter's
+    /// score per hit, to the nearest 1/2048 above: each step scores 14 less half its χ².
     pub quality: Vec<f32>,
     /// The transverse momentum in GeV. It is positive for a track that turns anticlockwise, as a
     /// negative charge does in a field along +z, and +∞ for a straight one.
     pub pt: Vec<f32>,
+    /// The pseudorapidity.
+    pub eta: Vec<f32>,
+    /// The azimuth of the direction, from −π to π.
+    pub phi: Vec<f32>,
+    /// The place along the beam line, in mm.
+    pub z0: Vec<f32>,
+    /// The distance from the beam line in mm. As in ATLAS, the track passes (−d0 sin φ, d0 cos φ).
+    pub d0: Vec<f32>,
     /// What the search met on its way.
     pub counters: SeedCounters,
 }
 
-/// Counts from the search of one event.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+/// Counts from the search of one event. Those of the other algorithm are 0.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct SeedCounters {
     /// End-cap hits left out because their clusters are wider than 0.2 mm.
     pub wide_hits: u64,
-    /// Hits of middle layers that have both an inner and an outer doublet.
+    /// Triplets: hits of middle layers that have both an inner and an outer doublet.
     pub middle_hits: u64,
-    /// The inner doublets of those hits.
+    /// Triplets: the inner doublets of those hits.
     pub inner_doublets: u64,
-    /// The outer doublets of those hits.
+    /// Triplets: the outer doublets of those hits.
     pub outer_doublets: u64,
+    /// Graph: hits on layers that have no connection, which no seed can have.
+    pub unconnected_hits: u64,
+    /// Graph: edges that continue another.
+    pub edges: u64,
+    /// Graph: pairs of edges that could be one track.
+    pub links: u64,
+    /// Graph: candidates, before clones are removed.
+    pub candidates: u64,
 }
 
 impl Default for Seeds {
     fn default() -> Self {
-        Self::from_triplets(&[], &Totals::zeroed(), &[])
+        Self::from_columns(&[], &[], &[], &[], SeedCounters::default())
     }
 }
 
@@ -60,25 +82,66 @@ impl Seeds {
             .map(|ends| &self.hit_ids[ends[0] as usize..ends[1] as usize])
     }
 
-    pub(crate) fn from_triplets(seeds: &[Seed], totals: &Totals, ids: &[u64]) -> Self {
-        let hit_ids = seeds
-            .iter()
-            .flat_map(|seed| [seed.inner, seed.middle, seed.outer].map(|hit| ids[hit as usize]));
-        Self {
-            offsets: (0..seeds.len() as u32 + 1).map(|seed| 3 * seed).collect(),
-            hit_ids: hit_ids.collect(),
-            quality: seeds.iter().map(|seed| seed.quality).collect(),
-            // Adding zero turns -0 into +0.
-            pt: seeds
-                .iter()
-                .map(|seed| 1.0 / (seed.inverse_pt + 0.0))
-                .collect(),
-            counters: SeedCounters {
+    /// `hits` are indices into `ids`. Without seeds, `offsets` may be empty.
+    pub(crate) fn from_columns(
+        offsets: &[u32],
+        hits: &[u32],
+        parameters: &[SeedParameters],
+        ids: &[u64],
+        counters: SeedCounters,
+    ) -> Self {
+        let offsets = if offsets.is_empty() { &[0] } else { offsets };
+        let hit_ids = hits.iter().map(|&hit| ids[hit as usize]).collect();
+        Self::new(offsets.to_vec(), hit_ids, parameters.iter(), counters)
+    }
+
+    pub(crate) fn from_triplets(seeds: &[TripletRecord], totals: &Totals, ids: &[u64]) -> Self {
+        let hit_ids = (seeds.iter()).map(|seed| seed.hits.map(|hit| ids[hit as usize]));
+        Self::new(
+            (0..seeds.len() as u32 + 1).map(|seed| 3 * seed).collect(),
+            hit_ids.collect::<Vec<_>>().into_flattened(),
+            seeds.iter().map(|seed| &seed.parameters),
+            SeedCounters {
                 wide_hits: totals.wide_hits.into(),
                 middle_hits: totals.middle_hits.into(),
                 inner_doublets: totals.inner_doublets,
                 outer_doublets: totals.outer_doublets,
+                ..SeedCounters::default()
             },
+        )
+    }
+
+    fn new<'a>(
+        offsets: Vec<u32>,
+        hit_ids: Vec<u64>,
+        parameters: impl Iterator<Item = &'a SeedParameters> + Clone,
+        counters: SeedCounters,
+    ) -> Self {
+        Self {
+            offsets,
+            hit_ids,
+            quality: parameters.clone().map(|seed| seed.quality).collect(),
+            pt: parameters.clone().map(|seed| seed.pt).collect(),
+            eta: parameters.clone().map(|seed| seed.eta).collect(),
+            phi: parameters.clone().map(|seed| seed.phi).collect(),
+            z0: parameters.clone().map(|seed| seed.z0).collect(),
+            d0: parameters.map(|seed| seed.d0).collect(),
+            counters,
         }
     }
+
+    /// Whether the columns fit together, as those of stored seeds may not.
+    pub(crate) fn is_consistent(&self) -> bool {
+        let columns = [&self.pt, &self.eta, &self.phi, &self.z0, &self.d0];
+        columns.iter().all(|column| column.len() == self.len())
+            && are_offsets(&self.offsets, self.len(), self.hit_ids.len())
+    }
+}
+
+/// Whether `offsets` cut `values` values into `lists` lists.
+pub(crate) fn are_offsets(offsets: &[u32], lists: usize, values: usize) -> bool {
+    offsets.len() == lists + 1
+        && offsets.is_sorted()
+        && offsets[0] == 0
+        && offsets[lists] as usize == values
 }

@@ -30,7 +30,7 @@ impl Doublets {
         self.inners.clear();
         self.outers.clear();
         let (mut inward, mut outward) = (0, 0);
-        for (index, layer) in plan.layers.iter().enumerate() {
+        for (index, layer) in plan.grid.layers.iter().enumerate() {
             if index != m.layer as usize
                 && let Some(window) =
                     geometry::window(m, layer, &shapes[layer.shape as usize], &plan.cuts)

@@ -1,11 +1,11 @@
 //! Branch-free tests on a vector of candidates at once.
 
 /// Candidates tested at once.
-pub(super) const LANES: usize = 16;
+pub(crate) const LANES: usize = 16;
 
 /// The lanes below `len` that pass `test`, which is run on all lanes as one vector.
 #[inline(always)]
-pub(super) fn passing_lanes(
+pub(crate) fn passing_lanes(
     len: usize,
     test: impl Fn(usize) -> bool,
 ) -> impl Iterator<Item = usize> {
@@ -22,7 +22,7 @@ pub(super) fn passing_lanes(
 }
 
 #[inline(always)]
-pub(super) fn vector<T>(column: &[T], first: usize) -> &[T; LANES] {
+pub(crate) fn vector<T>(column: &[T], first: usize) -> &[T; LANES] {
     column[first..]
         .first_chunk()
         .expect("columns are padded by one vector")

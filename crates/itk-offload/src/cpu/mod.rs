@@ -1,9 +1,9 @@
 //! Triplet seeding on the CPU: rayon over the middle hits, SIMD over their candidates.
 
-mod cells;
+pub(crate) mod cells;
 mod confirm;
 mod doublets;
-mod lanes;
+pub(crate) mod lanes;
 mod triplets;
 
 use bytemuck::Zeroable;
@@ -13,8 +13,10 @@ use rayon::prelude::*;
 use self::cells::Cells;
 use self::triplets::{Found, Searcher};
 use crate::error::Result;
+use crate::estimate::{estimate, signed_pt};
+use crate::geometry::Position;
 use crate::job::{Job, Plan};
-use crate::kernels::{LayerShape, Seed, Totals};
+use crate::kernels::{LayerShape, Seed, SeedParameters, Totals, TripletRecord};
 use crate::seeds::Seeds;
 
 const HITS_PER_TASK: usize = 256;
@@ -36,17 +38,35 @@ pub(crate) struct Workspace {
 
 impl Workspace {
     pub fn run(&mut self, job: &Job, plan: &Plan, shapes: &[LayerShape]) -> Result<Seeds> {
-        tracing::info_span!("itk.sort").in_scope(|| self.cells.fill(&job.points, plan, shapes));
+        tracing::info_span!("itk.sort").in_scope(|| {
+            self.cells
+                .fill(&job.hits.points, &plan.grid, shapes, plan.cuts.slices)
+        });
         let totals =
             tracing::info_span!("itk.triplets").in_scope(|| self.search(job, plan, shapes))?;
         if job.settings.second_confirmation {
             let _span = tracing::info_span!("itk.confirm").entered();
             confirm::confirm(&mut self.seeds, |hit| {
-                let layer = &plan.layers[job.points[hit as usize].layer as usize];
+                let layer = &plan.grid.layers[job.hits.points[hit as usize].layer as usize];
                 shapes[layer.shape as usize].is_barrel != 0
             });
         }
-        Ok(Seeds::from_triplets(&self.seeds, &totals, &job.ids))
+        let record = |seed: &Seed| {
+            let hits = [seed.inner, seed.middle, seed.outer];
+            let positions = hits.map(|hit| Position::of(&job.hits.points[hit as usize]));
+            let parameters = SeedParameters {
+                pt: signed_pt(seed.inverse_pt),
+                ..estimate(positions, seed.quality, plan.cuts.pt_per_diameter)
+            };
+            TripletRecord { hits, parameters }
+        };
+        let records: Vec<_> = self
+            .seeds
+            .par_iter()
+            .with_min_len(HITS_PER_TASK)
+            .map(record)
+            .collect();
+        Ok(Seeds::from_triplets(&records, &totals, &job.hits.ids))
     }
 
     fn search(&mut self, job: &Job, plan: &Plan, shapes: &[LayerShape]) -> Result<Totals> {
@@ -68,7 +88,7 @@ impl Workspace {
         )?;
 
         let mut totals = Totals {
-            wide_hits: (job.points.len() - len) as u32,
+            wide_hits: (job.hits.points.len() - len) as u32,
             ..Totals::zeroed()
         };
         self.seeds.clear();

@@ -91,7 +91,7 @@ impl Searcher {
             shapes,
         } = *hits;
         let tag = &cells.tags[place];
-        let shape = &shapes[plan.layers[usize::from(tag.layer)].shape as usize];
+        let shape = &shapes[plan.grid.layers[usize::from(tag.layer)].shape as usize];
         let m = geometry::middle(cells.position(place), tag, shape.is_barrel != 0, &plan.cuts);
         if shape.is_middle == 0 || !self.doublets.find(&m, hits) {
             return Ok(());

@@ -1,11 +1,13 @@
 //! Triplet seeding on a GPU: one graph launch and one wait per event.
 
 mod pipeline;
+mod sort;
 mod transfer;
 
 use gpu_core::{Device, DeviceBuffer, Stream};
 
 use self::pipeline::Pipeline;
+pub(crate) use self::sort::{CellSort, Unsorted};
 use self::transfer::{Copies, Managed, Route};
 use crate::error::{Error, Result};
 use crate::job::{Job, Plan};
@@ -73,7 +75,7 @@ struct Event<'a> {
 
 impl Event<'_> {
     fn hits(&self) -> usize {
-        self.job.points.len()
+        self.job.hits.points.len()
     }
 
     fn most_seeds(&self) -> usize {
@@ -106,5 +108,5 @@ fn run_by<R: Route>(
     };
     let _span = tracing::info_span!("itk.collect").entered();
     let seeds = route.seeds(totals.seeds as usize, stream)?;
-    Ok(Seeds::from_triplets(seeds, &totals, &event.job.ids))
+    Ok(Seeds::from_triplets(seeds, &totals, &event.job.hits.ids))
 }

@@ -1,12 +1,14 @@
 //! The kernels in their order, and the device memory between them.
 
-use gpu_core::{Batch, DeviceBuffer, DevicePtr, Launch, PinnedBuffer, Result, Scan, Stream};
+use std::mem::offset_of;
 
-use super::Event;
+use gpu_core::{Batch, DeviceBuffer, DevicePtr, Launch, PinnedBuffer, Result, Stream};
+
+use super::{CellSort, Event, Unsorted};
 use crate::kernels::{
-    Doublet, EventLayer, HIT_BLOCK, HitTag, ItkChainSeeds, ItkConfirmSeeds, ItkCountCells,
-    ItkFindSeeds, ItkPackSeeds, ItkPlaceHits, LayerShape, SEED_BLOCK,
-    SEED_BLOCKS_PER_MULTIPROCESSOR, Seed, SortedHits, SpacePoint, Spill, Totals, Triplet,
+    Doublet, EventLayer, HIT_BLOCK, ItkChainSeeds, ItkConfirmSeeds, ItkFindSeeds, ItkPackSeeds,
+    LayerShape, SEED_BLOCK, SEED_BLOCKS_PER_MULTIPROCESSOR, Seed, SortedHits, SpacePoint, Spill,
+    Totals, Triplet, TripletRecord,
 };
 
 const WARP: usize = 32;
@@ -16,21 +18,17 @@ const WARP: usize = 32;
 pub(super) struct Ends {
     pub points: DevicePtr<SpacePoint>,
     pub layers: DevicePtr<EventLayer>,
-    pub seeds: DevicePtr<Seed>,
+    pub seeds: DevicePtr<TripletRecord>,
 }
 
 pub(super) struct Pipeline {
-    scan: Scan,
+    sort: CellSort,
     memory: Memory,
 }
 
 /// Every buffer only grows, so that events like those before allocate nothing.
 struct Memory {
     totals: DeviceBuffer<Totals>,
-    cell_starts: DeviceBuffer<u32>,
-    tickets: DeviceBuffer<[u32; 2]>,
-    positions: DeviceBuffer<[f32; 4]>,
-    tags: DeviceBuffer<HitTag>,
     spill_doublets: DeviceBuffer<Doublet>,
     spill_triplets: DeviceBuffer<Triplet>,
     found: Slots,
@@ -64,10 +62,6 @@ impl Pipeline {
     pub fn new(stream: &Stream) -> Result<Self> {
         let memory = Memory {
             totals: DeviceBuffer::new(1, stream)?,
-            cell_starts: DeviceBuffer::new(0, stream)?,
-            tickets: DeviceBuffer::new(0, stream)?,
-            positions: DeviceBuffer::new(0, stream)?,
-            tags: DeviceBuffer::new(0, stream)?,
             spill_doublets: DeviceBuffer::new(0, stream)?,
             spill_triplets: DeviceBuffer::new(0, stream)?,
             found: Slots::new(stream)?,
@@ -77,7 +71,7 @@ impl Pipeline {
             pack_state: DeviceBuffer::new(0, stream)?,
         };
         Ok(Self {
-            scan: Scan::new(stream)?,
+            sort: CellSort::new(stream)?,
             memory,
         })
     }
@@ -120,7 +114,7 @@ impl Pipeline {
             event,
             ends,
         };
-        let hits = stages.sort(&mut self.scan)?;
+        let hits = stages.sort(&mut self.sort)?;
         let mut slots = stages.find_seeds(hits)?;
         if event.job.settings.second_confirmation {
             slots = stages.confirm(slots)?;
@@ -132,10 +126,6 @@ impl Pipeline {
 
 impl Memory {
     fn grow(&mut self, event: &Event, stream: &Stream) -> Result<()> {
-        self.cell_starts.grow(event.plan.cells + 1, stream)?;
-        self.tickets.grow(event.hits(), stream)?;
-        self.positions.grow(event.hits(), stream)?;
-        self.tags.grow(event.hits(), stream)?;
         self.found.grow(event, stream)?;
         if event.job.settings.second_confirmation {
             self.confirmed.grow(event, stream)?;
@@ -165,59 +155,19 @@ impl<'a> Stages<'a, '_> {
         Launch::covering(self.event.hits(), HIT_BLOCK)
     }
 
-    fn sort(&mut self, scan: &'a mut Scan) -> Result<SortedHits> {
-        let Self {
-            memory,
-            event,
-            shapes,
-            totals,
-            ends: Ends { points, layers, .. },
-            ..
-        } = *self;
-        let (n, cells) = (event.hits() as u32, event.plan.cells);
-        let cell_starts = self.batch.output(&memory.cell_starts);
-        let tickets = self.batch.output(&memory.tickets);
-        let (positions, tags) = (
-            self.batch.output(&memory.positions),
-            self.batch.output(&memory.tags),
-        );
-        let seed_counts = self.batch.output(&memory.found.counts);
-        self.batch.fill_range(&memory.totals, 0..1, 0)?;
-        self.batch
-            .fill_range(&memory.cell_starts, 0..cells + 1, 0)?;
-        let count = ItkCountCells {
-            points,
-            layers,
-            shapes,
-            cell_counts: cell_starts,
-            tickets,
-            seed_counts,
-            totals,
-            n,
+    fn sort(&mut self, sort: &'a mut CellSort) -> Result<SortedHits> {
+        let (event, totals) = (self.event, self.totals.cast::<u8>());
+        self.batch.fill_range(&self.memory.totals, 0..1, 0)?;
+        let unsorted = Unsorted {
+            points: self.ends.points,
+            layers: self.ends.layers,
+            shapes: self.shapes,
+            wide_hits: totals.offset(offset_of!(Totals, wide_hits)).cast(),
+            n: event.hits(),
+            slices: event.plan.cuts.slices,
         };
-        // SAFETY: the sums are zeroed, and the plan puts every hit in one of its cells.
-        unsafe { self.batch.launch(self.per_hit(), count) }?;
-        scan.exclusive_sum(self.batch, &memory.cell_starts, cells + 1)?;
-        let place = ItkPlaceHits {
-            points,
-            tickets,
-            cell_starts,
-            positions,
-            tags,
-            cuts: event.plan.cuts,
-            n,
-        };
-        // SAFETY: the summed counts of these same hits give each a place below `n`.
-        unsafe { self.batch.launch(self.per_hit(), place) }?;
-        Ok(SortedHits {
-            layers,
-            shapes,
-            cell_starts,
-            positions,
-            tags,
-            n_layers: event.plan.layers.len() as u32,
-            n_cells: cells as u32,
-        })
+        // SAFETY: the ends hold this event, and the shapes are those that it was planned with.
+        unsafe { sort.enqueue(self.batch, &unsorted, &event.plan.grid) }
     }
 
     fn find_seeds(&mut self, hits: SortedHits) -> Result<&'a Slots> {
@@ -227,6 +177,7 @@ impl<'a> Stages<'a, '_> {
             totals,
             ..
         } = *self;
+        (self.batch).fill_range(&memory.found.counts, 0..event.hits(), 0)?;
         let find = ItkFindSeeds {
             hits,
             cuts: event.plan.cuts,
@@ -243,7 +194,7 @@ impl<'a> Stages<'a, '_> {
             * SEED_BLOCKS_PER_MULTIPROCESSOR
             * SEED_BLOCK;
         let shape = Launch::covering((event.hits() * WARP).min(resident as usize), SEED_BLOCK);
-        // SAFETY: the sort zeroed the counts, and the settings' check bounds the seeds per hit.
+        // SAFETY: the counts are zeroed, and the settings' check bounds the seeds per hit.
         unsafe { self.batch.launch(shape, find) }.map(|()| &memory.found)
     }
 
@@ -304,6 +255,8 @@ impl<'a> Stages<'a, '_> {
         self.batch
             .fill_range(&memory.pack_state, 0..pack_state_len(event), 0)?;
         let pack = ItkPackSeeds {
+            points: ends.points,
+            pt_per_diameter: event.plan.cuts.pt_per_diameter,
             slots: self.batch.input(&slots.seeds),
             seed_counts: self.batch.input(&slots.counts),
             scan_state: self.batch.output(&memory.pack_state),

@@ -4,7 +4,7 @@ use gpu_core::{DeviceBuffer, Element, Graph, HostBuffer, PinnedBuffer, Result, S
 
 use super::Event;
 use super::pipeline::{Ends, Pipeline};
-use crate::kernels::{EventLayer, Seed, SpacePoint, Totals};
+use crate::kernels::{EventLayer, SpacePoint, Totals, TripletRecord};
 
 pub(super) trait Route: Sized {
     fn new(stream: &Stream) -> Result<Self>;
@@ -13,14 +13,14 @@ pub(super) trait Route: Sized {
     /// Runs the kernels on the staged event, and waits for them.
     fn run(&mut self, event: &Event, pipeline: &mut Pipeline, stream: &Stream) -> Result<Totals>;
     /// The `count` seeds of that run.
-    fn seeds(&mut self, count: usize, stream: &Stream) -> Result<&[Seed]>;
+    fn seeds(&mut self, count: usize, stream: &Stream) -> Result<&[TripletRecord]>;
 }
 
 /// The host's side of a route.
 struct HostSide<const MANAGED: bool> {
     points: HostBuffer<SpacePoint, MANAGED>,
     layers: HostBuffer<EventLayer, MANAGED>,
-    seeds: HostBuffer<Seed, MANAGED>,
+    seeds: HostBuffer<TripletRecord, MANAGED>,
     totals: PinnedBuffer<Totals>,
     graph: Graph,
 }
@@ -37,8 +37,8 @@ impl<const MANAGED: bool> HostSide<MANAGED> {
     }
 
     fn stage(&mut self, event: &Event, stream: &Stream) -> Result<()> {
-        fill(&mut self.points, &event.job.points, stream)?;
-        fill(&mut self.layers, &event.plan.layers, stream)
+        fill(&mut self.points, &event.job.hits.points, stream)?;
+        fill(&mut self.layers, &event.plan.grid.layers, stream)
     }
 }
 
@@ -57,7 +57,7 @@ pub(super) struct Copies {
     host: HostSide<false>,
     points: DeviceBuffer<SpacePoint>,
     layers: DeviceBuffer<EventLayer>,
-    seeds: DeviceBuffer<Seed>,
+    seeds: DeviceBuffer<TripletRecord>,
     /// How many seeds come back before the host knows their number, which spares it a second wait.
     expected_seeds: usize,
 }
@@ -75,7 +75,7 @@ impl Route for Copies {
 
     fn stage(&mut self, event: &Event, stream: &Stream) -> Result<()> {
         self.points.grow(event.hits(), stream)?;
-        self.layers.grow(event.plan.layers.len(), stream)?;
+        self.layers.grow(event.plan.grid.layers.len(), stream)?;
         if event.most_seeds() > self.seeds.len() {
             self.seeds.grow(event.most_seeds(), stream)?;
             // The download reaches past the last seed, and must not read uninitialised memory.
@@ -91,7 +91,12 @@ impl Route for Copies {
     fn run(&mut self, event: &Event, pipeline: &mut Pipeline, stream: &Stream) -> Result<Totals> {
         let host = &mut self.host;
         let mut batch = stream.batch();
-        batch.upload_range(&host.layers, 0..event.plan.layers.len(), &self.layers, 0)?;
+        batch.upload_range(
+            &host.layers,
+            0..event.plan.grid.layers.len(),
+            &self.layers,
+            0,
+        )?;
         batch.upload_range(&host.points, 0..event.hits(), &self.points, 0)?;
         let ends = Ends {
             points: batch.input(&self.points),
@@ -105,7 +110,7 @@ impl Route for Copies {
         Ok(host.totals.as_slice()?[0])
     }
 
-    fn seeds(&mut self, count: usize, stream: &Stream) -> Result<&[Seed]> {
+    fn seeds(&mut self, count: usize, stream: &Stream) -> Result<&[TripletRecord]> {
         if count > self.expected_seeds {
             self.expected_seeds = count + count / 4;
             self.host.seeds.grow(self.expected_seeds, stream)?;
@@ -129,7 +134,8 @@ impl Route for Managed {
         let host = &mut self.0;
         host.seeds.grow(event.most_seeds(), stream)?;
         host.stage(event, stream)?;
-        host.layers.prefetch(0..event.plan.layers.len(), stream)?;
+        host.layers
+            .prefetch(0..event.plan.grid.layers.len(), stream)?;
         host.points.prefetch(0..event.hits(), stream)?;
         host.seeds.prefetch(0..event.most_seeds(), stream)
     }
@@ -148,7 +154,7 @@ impl Route for Managed {
         Ok(host.totals.as_slice()?[0])
     }
 
-    fn seeds(&mut self, count: usize, _: &Stream) -> Result<&[Seed]> {
+    fn seeds(&mut self, count: usize, _: &Stream) -> Result<&[TripletRecord]> {
         Ok(&self.0.seeds.as_slice()?[..count])
     }
 }

@@ -1,0 +1,207 @@
+//! Graph-based seeding on a GPU: one copy in, one graph launch and one wait per event.
+
+mod pipeline;
+
+use bytemuck::{Zeroable, cast_slice};
+use gpu_core::{Batch, Device, DeviceBuffer, Graph, PinnedBuffer, Stream};
+
+use self::pipeline::{Goal, Pipeline};
+use super::{GbtsJob, ResidentHits, ResidentSeeds};
+use crate::error::Result;
+use crate::kernels::{GraphRoom, GraphTotals, SeedColumns, SeedParameters};
+use crate::seeds::{SeedCounters, Seeds};
+
+/// The parts of a job, as they lie end to end on the device.
+fn parts(job: &GbtsJob) -> [&[u32]; 5] {
+    [
+        cast_slice(&job.hits.points),
+        cast_slice(&job.grid.layers),
+        cast_slice(&job.shapes),
+        cast_slice(&job.layers),
+        cast_slice(&job.partners),
+    ]
+}
+
+pub(super) fn counters(job: &GbtsJob, totals: &GraphTotals) -> SeedCounters {
+    SeedCounters {
+        wide_hits: totals.wide_hits.into(),
+        edges: totals.edges.into(),
+        links: totals.links,
+        candidates: (totals.candidates as u32).into(),
+        ..job.counters()
+    }
+}
+
+/// The most seeds, and the most hits of all seeds, when each candidate is split in two.
+fn most_seeds(room: &GraphRoom) -> (usize, usize) {
+    (
+        2 * room.candidates as usize,
+        2 * room.candidate_nodes as usize,
+    )
+}
+
+pub(super) struct DeviceColumns {
+    pub offsets: DeviceBuffer<u32>,
+    pub hits: DeviceBuffer<u32>,
+    pub parameters: DeviceBuffer<[f32; 6]>,
+}
+
+/// The last kernel writes here directly, so that only the seeds that exist cross the bus.
+struct HostColumns {
+    offsets: PinnedBuffer<u32>,
+    hits: PinnedBuffer<u32>,
+    parameters: PinnedBuffer<SeedParameters>,
+}
+
+/// The stream and memory that one event after another reuses.
+pub(crate) struct Workspace {
+    stream: Stream,
+    pipeline: Pipeline,
+    staged: PinnedBuffer<u32>,
+    words: DeviceBuffer<u32>,
+    totals: PinnedBuffer<GraphTotals>,
+    on_host: HostColumns,
+    on_device: DeviceColumns,
+    seeds_graph: Graph,
+    resident_graph: Graph,
+    links_graph: Graph,
+}
+
+impl Workspace {
+    pub fn new(device: Device) -> Result<Self> {
+        let stream = Stream::new(device)?;
+        Ok(Self {
+            pipeline: Pipeline::new(&stream)?,
+            staged: PinnedBuffer::new(0, &stream)?,
+            words: DeviceBuffer::new(0, &stream)?,
+            totals: PinnedBuffer::new(1, &stream)?,
+            on_host: HostColumns {
+                offsets: PinnedBuffer::new(0, &stream)?,
+                hits: PinnedBuffer::new(0, &stream)?,
+                parameters: PinnedBuffer::new(0, &stream)?,
+            },
+            on_device: DeviceColumns {
+                offsets: DeviceBuffer::new(0, &stream)?,
+                hits: DeviceBuffer::new(0, &stream)?,
+                parameters: DeviceBuffer::new(0, &stream)?,
+            },
+            seeds_graph: Graph::new(),
+            resident_graph: Graph::new(),
+            links_graph: Graph::new(),
+            stream,
+        })
+    }
+
+    pub fn seeds(&mut self, job: &GbtsJob) -> Result<Seeds> {
+        let len = self.stage(job)?;
+        let totals = self.until_complete(job, |this| {
+            let (stream, out) = (&this.stream, &mut this.on_host);
+            let (seeds, hits) = most_seeds(this.pipeline.room());
+            out.offsets.grow(seeds + 1, stream)?;
+            out.hits.grow(hits, stream)?;
+            out.parameters.grow(seeds, stream)?;
+            let mut batch = stream.batch();
+            batch.upload_range(&this.staged, 0..len, &this.words, 0)?;
+            let goal = Goal::Seeds(SeedColumns {
+                offsets: batch.host_output(&mut out.offsets),
+                hits: batch.host_output(&mut out.hits),
+                parameters: batch.host_output(&mut out.parameters),
+                totals: batch.host_output(&mut this.totals),
+            });
+            // SAFETY: the upload brings the job, and the columns were sized for the room just now.
+            unsafe { this.pipeline.enqueue(&mut batch, job, &this.words, goal) }?;
+            this.seeds_graph.submit(batch)
+        })?;
+        let _span = tracing::info_span!("itk.collect").entered();
+        let (out, seeds) = (&self.on_host, totals.seeds as usize);
+        Ok(Seeds::from_columns(
+            &out.offsets.as_slice()?[..seeds + usize::from(seeds > 0)],
+            &out.hits.as_slice()?[..totals.seed_hits as usize],
+            &out.parameters.as_slice()?[..seeds],
+            &job.hits.ids,
+            counters(job, &totals),
+        ))
+    }
+
+    /// The hits of each link.
+    pub fn links(&mut self, job: &GbtsJob) -> Result<Vec<[u32; 3]>> {
+        let len = self.stage(job)?;
+        let totals = self.until_complete(job, |this| {
+            let mut batch: Batch = this.stream.batch();
+            batch.upload_range(&this.staged, 0..len, &this.words, 0)?;
+            let goal = Goal::Links(&mut this.totals);
+            // SAFETY: the upload brings the job.
+            unsafe { this.pipeline.enqueue(&mut batch, job, &this.words, goal) }?;
+            this.links_graph.submit(batch)
+        })?;
+        Ok(self.pipeline.read_links(job, &totals, &self.stream)?)
+    }
+
+    pub fn upload(&self, job: &GbtsJob) -> Result<DeviceBuffer<u32>> {
+        Ok(DeviceBuffer::from_slice(
+            &parts(job).concat(),
+            &self.stream,
+        )?)
+    }
+
+    pub fn resident_seeds<'a>(&'a mut self, hits: &'a ResidentHits) -> Result<ResidentSeeds<'a>> {
+        let job = &hits.job;
+        let totals = self.until_complete(job, |this| {
+            let (stream, out) = (&this.stream, &mut this.on_device);
+            let (seeds, seed_hits) = most_seeds(this.pipeline.room());
+            out.offsets.grow(seeds + 1, stream)?;
+            out.hits.grow(seed_hits, stream)?;
+            out.parameters.grow(seeds, stream)?;
+            let mut batch = stream.batch();
+            let goal = Goal::Seeds(SeedColumns {
+                offsets: batch.output(&out.offsets),
+                hits: batch.output(&out.hits),
+                parameters: batch.output(&out.parameters).cast(),
+                totals: batch.host_output(&mut this.totals),
+            });
+            // SAFETY: the words are the job's, and the columns were sized for the room just now.
+            unsafe { this.pipeline.enqueue(&mut batch, job, &hits.words, goal) }?;
+            this.resident_graph.submit(batch)
+        })?;
+        Ok(ResidentSeeds {
+            job,
+            totals,
+            columns: &self.on_device,
+            stream: &self.stream,
+        })
+    }
+
+    /// Copies the job to pinned memory, and returns its length in words.
+    fn stage(&mut self, job: &GbtsJob) -> Result<usize> {
+        let _span = tracing::info_span!("itk.stage").entered();
+        let len = parts(job).iter().map(|part| part.len()).sum();
+        self.staged.grow(len, &self.stream)?;
+        self.words.grow(len, &self.stream)?;
+        let (staged, mut start) = (self.staged.as_mut_slice()?, 0);
+        for part in parts(job) {
+            staged[start..][..part.len()].copy_from_slice(part);
+            start += part.len();
+        }
+        Ok(len)
+    }
+
+    /// Submits the event again, with more room, until nothing was short.
+    fn until_complete(
+        &mut self,
+        job: &GbtsJob,
+        mut submit: impl FnMut(&mut Self) -> gpu_core::Result<()>,
+    ) -> Result<GraphTotals> {
+        if job.hits.points.is_empty() {
+            return Ok(GraphTotals::zeroed());
+        }
+        self.pipeline.expect(job);
+        loop {
+            let _span = tracing::info_span!("itk.gbts").entered();
+            submit(self)?;
+            let totals = self.totals.as_slice()?[0];
+            if !self.pipeline.grow_if_short(&totals)? {
+                return Ok(totals);
+            }
+        }
+    }
+}
