@@ -13,13 +13,14 @@ use crate::shell::{cargo, run};
 
 const MOST_BYTES: u64 = 50 << 20;
 /// The crates that have GPU tests.
-const TESTED: [&str; 7] = [
+const TESTED: [&str; 8] = [
     "gpu-core",
     "hcal-conditions",
     "sistrip-clusters",
     "hgcal-layerclusters",
     "itk-offload",
     "spline-monolith",
+    "spline-fit",
     "hepaccel",
 ];
 
@@ -42,9 +43,11 @@ pub fn write(folder: &Path) -> Result<()> {
     }
 
     fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
-    let (archive, script) = (folder.join("contents.tar.gz"), folder.join("run.sh"));
+    let (archive, script) = (folder.join("contents.tar.xz"), folder.join("run.sh"));
     run(Command::new("tar")
-        .arg("-czhf")
+        // A window this wide finds what the programs have in common.
+        .env("XZ_OPT", "--x86 --lzma2=preset=2,dict=64MiB")
+        .arg("-cJhf")
         .arg(&archive)
         .arg("-C")
         .arg(stage.path())

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Tests or benchmarks hepaccel on this machine's GPU. It needs only the NVIDIA driver, and for
-# `sanitize` compute-sanitizer.
+# Tests or benchmarks hepaccel on this machine's GPU. It needs only the NVIDIA driver, tar and
+# xz, and for `sanitize` compute-sanitizer.
 set -euo pipefail
 
 usage() {
@@ -13,7 +13,7 @@ case $action in test | sanitize | bench | hepaccel) shift ;; *) usage ;; esac
 
 root=$(mktemp -d)
 trap 'rm -rf "$root"' EXIT
-tar -xzf "$(dirname "$0")/contents.tar.gz" -C "$root"
+tar -xJf "$(dirname "$0")/contents.tar.xz" -C "$root"
 export HEPACCEL_REQUIRE_GPU=1 HEPACCEL_COMMAND=$root/hepaccel HEPACCEL_DATA=${HEPACCEL_DATA:-$root/data}
 export CRITERION_HOME=$root/criterion
 
@@ -21,6 +21,8 @@ export CRITERION_HOME=$root/criterion
 sanitize() {
     local tool=$1 program=$2 log
     shift 2
+    # These repeat, on far more data, kernels that others cover, and would take racecheck hours.
+    [[ $tool == racecheck ]] && set -- --skip large "$@"
     # One test asks for more memory than the card has, and memcheck would count the refusal.
     if log=$(HEPACCEL_ALLOCATOR=off compute-sanitizer --tool "$tool" --error-exitcode 9 \
         --require-cuda-init no "$program" --skip too_much_memory "$@" 2>&1); then
@@ -40,14 +42,14 @@ test)
     done
     ;;
 sanitize)
+    started=()
     for program in "$root"/tests/*; do
-        started=()
         for tool in memcheck racecheck initcheck; do
             sanitize $tool "$program" "${@:-cuda}" &
             started+=($!)
         done
-        for id in "${started[@]}"; do wait "$id" || status=1; done
     done
+    for id in "${started[@]}"; do wait "$id" || status=1; done
     ;;
 bench)
     for program in "$root"/benches/*; do
