@@ -5,6 +5,7 @@ mod atomic;
 mod block;
 mod cell;
 mod csv;
+mod encoder;
 mod error;
 mod events;
 mod file;
@@ -18,6 +19,7 @@ mod writer;
 
 pub use atomic::AtomicFile;
 pub use cell::Cell;
+pub use encoder::{Encoded, Encoder, Layout};
 pub use error::{Error, Position, Result};
 pub use events::{EventId, Events, Grouping};
 pub use file::{extension, file_of, open, split_tree};

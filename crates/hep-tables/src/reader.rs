@@ -33,7 +33,8 @@ pub(crate) enum Input {
 fn open_store(path: &Path) -> Result<Option<Box<dyn typed::Store>>> {
     match extension(path).as_str() {
         "root" => typed::open_root(path).map(Some),
-        extension @ ("parquet" | "xlsx" | "xls" | "ods" | "h5") => Err(Error::Format {
+        "parquet" => typed::open_parquet(path).map(Some),
+        extension @ ("xlsx" | "xls" | "ods" | "h5") => Err(Error::Format {
             path: path.to_owned(),
             extension: extension.to_owned(),
         }),

@@ -91,6 +91,26 @@ macro_rules! columns {
                 }
             }
 
+            /// A copy of those rows, in that order.
+            pub(crate) fn select(&self, rows: &[usize]) -> Self {
+                match self {
+                    $(Self::$variant(values) => rows.iter().map(|&row| <$value>::clone(&values[row])).collect(),)+
+                    Self::Lists { .. } => {
+                        let mut selection = self.blank();
+                        rows.iter().for_each(|&row| selection.extend(self, row..row + 1));
+                        selection
+                    }
+                }
+            }
+
+            /// Whether a row differs from the one before.
+            pub(crate) fn changes_at(&self, row: usize) -> bool {
+                match self {
+                    $(Self::$variant(values) => values[row] != values[row - 1],)+
+                    Self::Lists { .. } => self.slice(row..row + 1) != self.slice(row - 1..row),
+                }
+            }
+
             /// Appends rows of a column of the same type.
             pub(crate) fn extend(&mut self, other: &Self, rows: Range<usize>) {
                 match (self, other) {
@@ -138,6 +158,15 @@ impl Values {
         let mut slice = self.blank();
         slice.extend(self, rows);
         slice
+    }
+
+    /// The same lists, with each value as text.
+    pub(crate) fn into_text(self) -> Self {
+        match self {
+            Self::Lists { bounds, items } => items.into_text().nest(bounds),
+            Self::Text(_) => self,
+            _ => (0..self.len()).map(|row| self.text(row)).collect(),
+        }
     }
 
     pub(crate) fn has_type_of(&self, other: &Self) -> bool {

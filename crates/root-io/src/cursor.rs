@@ -10,7 +10,7 @@ pub(crate) const BYTE_COUNT_FLAG: u32 = 0x4000_0000;
 /// A `TObject` with this bit is followed by a process identifier.
 const IS_REFERENCED: u32 = 1 << 4;
 /// A length byte of this value announces a 32-bit length.
-const LONG_STRING: u8 = 255;
+pub(crate) const LONG_STRING: u8 = 255;
 
 /// Reads big-endian fields from a slice, front to back.
 ///

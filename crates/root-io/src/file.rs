@@ -15,7 +15,7 @@ use crate::table::{Field, fields_of_tree};
 use crate::tree::Tree;
 
 /// The header adds this to ROOT's version when its positions take 64 bits.
-const WIDE_FILE_VERSION: u32 = 1_000_000;
+pub(crate) const WIDE_FILE_VERSION: u32 = 1_000_000;
 /// Covers the fields that are read of either form of the file header, and of a directory.
 const HEADER_BYTES: usize = 64;
 /// How much of a foreign file an error quotes.

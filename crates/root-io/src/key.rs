@@ -8,7 +8,7 @@ use crate::source::Source;
 /// Keys and directories add this to their version when their positions take 64 bits.
 pub(crate) const WIDE_VERSION: u16 = 1000;
 /// Bounds the nesting of directories and branches, and the memory their names take.
-const MAX_PATH_BYTES: usize = 4096;
+pub(crate) const MAX_PATH_BYTES: usize = 4096;
 
 /// A stored object's entry in its directory.
 #[derive(Clone, Debug)]

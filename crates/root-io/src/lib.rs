@@ -16,6 +16,7 @@ mod source;
 mod streamers;
 mod table;
 mod tree;
+mod write;
 
 pub use branch::{Branch, Column};
 pub use cursor::Cursor;
@@ -25,3 +26,4 @@ pub use key::Key;
 pub use number::{Number, NumberType, Numbers};
 pub use table::{Array, Field};
 pub use tree::Tree;
+pub use write::{Entries, FileWriter, PackedBasket, TreeWriter};

@@ -14,6 +14,8 @@ pub trait Stored: Copy + fmt::Display {
     const TYPE: NumberType;
     /// Reads a big-endian value from exactly `size_of::<Self>()` bytes.
     fn decode(bytes: &[u8]) -> Self;
+    /// Writes it likewise.
+    fn encode(self, bytes: &mut [u8]);
     fn from_integer(value: i128) -> Option<Self>;
     fn from_float(value: f64) -> Option<Self> {
         (value.fract() == 0.0)
@@ -36,6 +38,17 @@ macro_rules! number_types {
         #[derive(Clone, Debug, PartialEq)]
         pub enum Numbers {
             $(#[doc = concat!("`", stringify!($rust), "`")] $variant(Vec<$rust>),)*
+        }
+
+        impl Numbers {
+            pub(crate) fn number_type(&self) -> NumberType {
+                match self { $(Self::$variant(_) => NumberType::$variant,)* }
+            }
+
+            /// Appends them, big-endian.
+            pub(crate) fn encode(&self, out: &mut Vec<u8>) {
+                match self { $(Self::$variant(values) => encode_all(values, out),)* }
+            }
         }
 
         impl NumberType {
@@ -81,6 +94,10 @@ macro_rules! stored {
             fn decode(bytes: &[u8]) -> Self {
                 Self::from_be_bytes(bytes.try_into().expect("callers cut the bytes to size"))
             }
+            #[inline]
+            fn encode(self, bytes: &mut [u8]) {
+                bytes.copy_from_slice(&self.to_be_bytes());
+            }
             $($conversions)*
         }
     };
@@ -119,6 +136,10 @@ impl Stored for bool {
         bytes != [0]
     }
     #[inline]
+    fn encode(self, bytes: &mut [u8]) {
+        bytes[0] = self.into();
+    }
+    #[inline]
     fn from_integer(value: i128) -> Option<Self> {
         matches!(value, 0 | 1).then_some(value == 1)
     }
@@ -129,6 +150,17 @@ impl Stored for bool {
 
 pub(crate) fn decode_all<T: Stored>(bytes: &[u8]) -> impl Iterator<Item = T> {
     bytes.chunks_exact(size_of::<T>()).map(T::decode)
+}
+
+pub(crate) fn encode_all<T: Stored>(values: &[T], out: &mut Vec<u8>) {
+    let start = out.len();
+    out.resize(start + size_of_val(values), 0);
+    for (value, bytes) in values
+        .iter()
+        .zip(out[start..].chunks_exact_mut(size_of::<T>()))
+    {
+        value.encode(bytes);
+    }
 }
 
 fn append<S: Stored, T: Stored>(bytes: &[u8], out: &mut Vec<T>) -> Result<()> {

@@ -9,10 +9,10 @@ use crate::cursor::{BYTE_COUNT_FLAG, Cursor};
 use crate::error::Result;
 use crate::key::Key;
 
-const NEW_CLASS: u32 = u32::MAX;
+pub(crate) const NEW_CLASS: u32 = u32::MAX;
 const CLASS_FLAG: u32 = 0x8000_0000;
 /// Added to positions so that none looks like a null pointer.
-const TAG_OFFSET: usize = 2;
+pub(crate) const TAG_OFFSET: usize = 2;
 const MAX_CLASS_NAME_BYTES: usize = 4096;
 
 /// The uncompressed object of a key.

@@ -143,7 +143,9 @@ impl Field {
         // The sub-branch `hits/hits.x[3]` already repeats its parent, and is known as `hits.x`.
         let path = branch.name();
         let last = path.rsplit('/').next().filter(|last| last.contains('.'));
-        let name = last.unwrap_or(path).split('[').next().unwrap_or(path);
+        let name = last.unwrap_or(path);
+        let array = name.split_once('[').filter(|_| depth == Some(1));
+        let name = array.map_or(name, |(stem, _)| stem);
         Self {
             name: name.to_owned(),
             type_name: branch.type_name().to_owned(),

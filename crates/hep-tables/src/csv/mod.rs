@@ -2,10 +2,12 @@
 
 mod cells;
 mod decimal;
+mod format;
 mod header;
 mod input;
 mod line_ends;
 
 pub(crate) use cells::Cells;
 pub(crate) use decimal::Decimal;
+pub(crate) use format::{format_rows, header};
 pub(crate) use input::{Input, column_names};

@@ -62,7 +62,8 @@ impl Cursor {
             .open
             .take()
             .filter(|(next, _)| resumable.contains(next));
-        let tasks: Vec<_> = (first..end).map(|at| (at, open.take())).collect();
+        let filled = (first..end).filter(|&at| !chunks[at].is_empty());
+        let tasks: Vec<_> = filled.map(|at| (at, open.take())).collect();
         let read = |(at, open): (usize, Option<Open>)| {
             let mut chunk = open.map_or_else(|| store.open(field, at), |(_, chunk)| Ok(chunk))?;
             let held = &chunks[at];
@@ -75,13 +76,22 @@ impl Cursor {
         for part in parts {
             let values;
             (values, self.open) = part?;
-            match &mut all {
-                Some(all) => all.extend(&values, 0..values.len()),
-                None => all = Some(values),
-            }
+            all = Some(match all {
+                Some(all) => join(all, values),
+                None => values,
+            });
         }
         Ok(all.expect("the chunks cover the entries"))
     }
+}
+
+fn join(mut first: Values, mut second: Values) -> Values {
+    // A chunk of integers with nulls comes as text.
+    if !first.has_type_of(&second) {
+        (first, second) = (first.into_text(), second.into_text());
+    }
+    first.extend(&second, 0..second.len());
+    first
 }
 
 impl Wanted {

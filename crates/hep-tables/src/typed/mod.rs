@@ -2,12 +2,16 @@
 
 mod cells;
 mod input;
+mod output;
+mod parquet;
 mod root;
 
 use std::ops::Range;
 
 pub(crate) use cells::Cells;
 pub(crate) use input::Input;
+pub(crate) use output::{Output, Sink};
+pub(crate) use parquet::open as open_parquet;
 pub(crate) use root::open as open_root;
 
 use crate::{Result, Values};
@@ -15,6 +19,9 @@ use crate::{Result, Values};
 /// A jagged ROOT tree has no lists of lists. It joins the lists of an entry's rows, and keeps their
 /// lengths in a column with this ending.
 const SIZE_SUFFIX: &str = "_size";
+
+/// Under this name a file keeps how it was made.
+const METADATA_KEY: &str = "hepaccel";
 
 /// A column of a file.
 pub(crate) struct Field {

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 
 use root_io::{Array, File, Numbers};
 
-use super::{Chunk, Field, Store};
 use crate::error::excerpt;
 use crate::file::{open_seekable, split_tree};
+use crate::typed::{Chunk, Field, Store};
 use crate::{Error, Position, Result, Values};
 
 /// How many trees an error lists.
