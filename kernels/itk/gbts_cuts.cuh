@@ -1,4 +1,4 @@
-// The cuts of graph-based seeding. CPU twin: gbts/cuts.rs, function for function and bit for bit.
+// The cuts of graph-based seeding. CPU twins: gbts/cuts.rs and gbts/cpu/edges.rs, bit for bit.
 #pragma once
 
 #include "itk/estimate.cuh"
@@ -107,7 +107,7 @@ __device__ inline bool is_clean_triplet(float4 inner, float4 middle, float4 oute
     const Circle circle(inner, middle, outer);
     const float first = Step::exp_minus_eta(middle.w - inner.w, middle.z - inner.z);
     const float second = Step::exp_minus_eta(outer.w - middle.w, outer.z - middle.z);
-    return fabsf(circle.impact()) <= cuts.d0_max / 6.0f &&
+    return fabsf(circle.impact()) <= cuts.triplet_d0_max &&
            fabsf(circle.inverse_diameter()) <= cuts.inverse_diameter_max &&
            fabsf(second - first) <= 0.5f * cuts.tau_ratio_max * first;
 }

@@ -54,6 +54,27 @@ struct Parabola {
     }
 };
 
+// The same without a second derivative.
+struct Line {
+    float x0, x1, l10, d0, d1;
+
+    // Predicts and measures, and returns chi^2.
+    __device__ float advance(float h, float noise, float value, float variance) {
+        const float lever = 1.0f + h * l10, spread = d1 + noise;
+        const float moved = d0 * lever * lever + spread * h * h;
+        const float inverse = 1.0f / moved, weight = 1.0f / (moved + variance);
+        const float predicted = x0 + h * x1;
+        const float residual = value - predicted;
+        const float shift = moved * weight * residual;
+        l10 = (d0 * lever * l10 + spread * h) * inverse;
+        x0 = predicted + shift;
+        x1 = x1 + l10 * shift;
+        d1 = d0 * spread * inverse;
+        d0 = moved * weight * variance;
+        return residual * residual * weight;
+    }
+};
+
 struct Filter {
     // The head's outer node, and the direction from it to the inner one.
     float x, y, cosine, sine;
@@ -61,7 +82,8 @@ struct Filter {
     float along, r;
     bool in_barrel;
     // The offset across that direction against `along`; z against r.
-    Parabola bend, slope;
+    Parabola bend;
+    Line slope;
     float score;
 
     __device__ Filter(float4 outer, bool outer_in_barrel, float4 inner)
@@ -71,7 +93,7 @@ struct Filter {
         sine = (inner.y - y) / length;
         const float tau = (outer.z - inner.z) / (outer.w - inner.w);
         bend = {0.0f, 0.0f, 0.0f, 0.0f, 0.0f, 0.0f, 0.25f, 0.001f, 0.001f};
-        slope = {outer.z, tau, 0.0f, 0.0f, 0.0f, 0.0f, 1.5f, 0.001f, 0.0f};
+        slope = {outer.z, tau, 0.0f, 1.5f, 0.001f};
     }
 
     // Adds the next node inwards, and tells whether it fits.
@@ -83,10 +105,9 @@ struct Filter {
         const float dx = node.x - x, dy = node.y - y;
         const float node_along = dx * cosine + dy * sine;
         bend.predict(node_along - along, noise);
-        slope.predict(node.w - r, noise);
         const float chi2_bend = bend.measure(dy * cosine - dx * sine, 0.0064f);
-        const float chi2_slope =
-            slope.measure(node.z, node_in_barrel ? 0.0625f : 0.0625f * tau_squared);
+        const float chi2_slope = slope.advance(node.w - r, noise, node.z,
+                                               node_in_barrel ? 0.0625f : 0.0625f * tau_squared);
         along = node_along;
         r = node.w;
         in_barrel = node_in_barrel;

@@ -57,6 +57,7 @@ HEP_SHARED struct GraphCuts {
     float dphi_max;
     float dcurvature_max;
     float d0_max;
+    float triplet_d0_max;
     // The greatest 1 / diameter of a link's circle, and that below which its track is stiff.
     float inverse_diameter_max;
     float inverse_diameter_stiff;

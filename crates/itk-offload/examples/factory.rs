@@ -23,11 +23,8 @@ fn seed_event(factory: &WorkFactory, number: u64) -> Result<Score> {
 
 fn main() -> std::result::Result<(), Box<dyn std::error::Error>> {
     let mut factory = WorkFactory::new();
-    let device = factory.configure(Backend::Auto)?;
-    println!(
-        "running on {}",
-        device.map_or("the CPU", |device| device.name())
-    );
+    let gpus = factory.configure(Backend::Auto)?;
+    println!("running on {} GPUs", gpus.len());
     let model = OffloadBuffer::detector_model(simulate::detector());
     factory.create_work(JobCode::SIL_LAYERS_EXPORT, &model)?;
 

@@ -28,6 +28,7 @@ mod timeline;
 pub mod trackml;
 mod truth;
 mod work;
+mod workshop;
 
 mod kernels {
     gpu_core::include_kernels!();
@@ -49,4 +50,5 @@ pub use selection::Selection;
 pub use settings::TripletSettings;
 pub use timeline::{Stamp, StampKind, Timeline};
 pub use truth::{Particles, Truth};
-pub use work::{Work, WorkCounters};
+pub use work::Work;
+pub use workshop::WorkCounters;

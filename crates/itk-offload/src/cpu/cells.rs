@@ -28,6 +28,7 @@ pub(crate) struct Cells {
     pub z: Vec<f32>,
     pub r: Vec<f32>,
     pub phi: Vec<f32>,
+    pub width: Vec<f32>,
     pub tags: Vec<HitTag>,
 }
 
@@ -90,9 +91,9 @@ impl Cells {
             &mut self.y,
             &mut self.z,
             &mut self.r,
-            &mut self.phi,
+            &mut self.phi, &mut self.width,
         ];
-        let [x, y, z, r, phi] = columns.map(|column| {
+        let [x, y, z, r, phi, width] = columns.map(|column| {
             column.resize(len + LANES, 0.0);
             tasks(column)
         });
@@ -101,13 +102,13 @@ impl Cells {
             self.order[..len].par_chunks(HITS_PER_TASK),
             tasks(&mut self.tags),
         );
-        (order, tags, x, y, z, r, phi).into_par_iter().for_each(
-            |(order, tags, x, y, z, r, phi)| {
+        (order, tags, x, y, z, r, phi, width).into_par_iter().for_each(
+            |(order, tags, x, y, z, r, phi, width)| {
                 for (place, &hit) in order.iter().enumerate() {
                     let (point, azimuth) = (&points[hit as usize], self.azimuths[hit as usize]);
                     let at = Position::of(point);
                     (x[place], y[place], z[place], r[place]) = (at.x, at.y, at.z, at.r);
-                    phi[place] = azimuth;
+                    (phi[place], width[place]) = (azimuth, point.width);
                     tags[place] = HitTag {
                         hit,
                         slice: geometry::slice_of(azimuth, slices) as u16,

@@ -1,15 +1,11 @@
-//! The cuts of graph-based seeding. GPU twin: `kernels/itk/gbts_cuts.cuh`, bit for bit.
-
-use std::f32::consts::{PI, TAU};
+//! The cuts on links and seeds. GPU twin: `kernels/itk/gbts_cuts.cuh`, bit for bit.
 
 use crate::estimate::Circle;
 use crate::geometry::{self, Position, radius};
 use crate::kernels::{
-    FAR_RADIUS, GraphCuts, LayerShape, PARTNER_IS_BARREL, PARTNER_SKIPS, SeedParameters,
+    GraphCuts, LayerShape, PARTNER_IS_BARREL, PARTNER_SKIPS, SeedParameters,
 };
 
-const TAU_MAX: f32 = 36.0;
-const DR_MIN: f32 = 2.0;
 /// How much more a track may kink where it skips a barrel, or leaves the barrels for a disc.
 pub(super) const GAP_ALLOWANCE: f32 = 0.006;
 pub(super) const ALL_BARRELS: u8 = 7;
@@ -19,75 +15,6 @@ pub(super) const REMOVAL_TAU: f32 = 2.129_279_4;
 pub(super) const SPLIT_TAU: f32 = 0.636_653_6;
 /// Puts a triplet after every longer candidate.
 pub(super) const TRIPLET_RANK: u64 = 1 << 63;
-
-#[derive(Clone, Copy)]
-pub(super) struct Node {
-    pub phi: f32,
-    pub r: f32,
-    pub z: f32,
-}
-
-/// The step from an inner to an outer node.
-#[derive(Clone, Copy)]
-pub(super) struct Step {
-    dphi: f32,
-    dr: f32,
-    dz: f32,
-}
-
-impl Step {
-    #[inline(always)]
-    pub fn new(inner: Node, outer: Node) -> Self {
-        let dphi = outer.phi - inner.phi;
-        let turn = if dphi.abs() > PI {
-            TAU.copysign(dphi)
-        } else {
-            0.0
-        };
-        Self {
-            dphi: dphi - turn,
-            dr: outer.r - inner.r,
-            dz: outer.z - inner.z,
-        }
-    }
-
-    /// Both sides of each cut are multiplied by Δr, which spares a division.
-    #[inline(always)]
-    pub fn is_edge(self, inner: Node, cuts: &GraphCuts) -> bool {
-        let Self { dphi, dr, dz } = self;
-        let z0 = inner.z * dr - inner.r * dz;
-        let far = z0 + FAR_RADIUS * dz;
-        let (central, forward) = (cuts.bend_central, cuts.bend_forward);
-        let bend = if dz.abs() < 4.0 * dr {
-            central
-        } else {
-            forward
-        };
-        (dr >= DR_MIN)
-            & (dz.abs() <= TAU_MAX * dr)
-            & (dphi.abs() <= bend * dr)
-            & (z0 >= cuts.z_min * dr)
-            & (z0 <= cuts.z_max * dr)
-            & (far >= cuts.far_min * dr)
-            & (far <= cuts.far_max * dr)
-    }
-
-    #[inline(always)]
-    pub fn suits_width(self, width: f32) -> bool {
-        let (least, most) = geometry::tau_bounds(width);
-        (self.dz.abs() >= least * self.dr) & (self.dz.abs() <= most * self.dr)
-    }
-
-    #[inline(always)]
-    pub fn bend(self) -> f32 {
-        self.dphi / self.dr
-    }
-
-    #[inline(always)]
-    pub fn exp_eta(self) -> f32 {
-        exp_minus_eta(self.dr, self.dz)
-    }
-}
 
 /// Free of cancellation, so that both ends of the detector are alike.
 #[inline(always)]
@@ -165,7 +92,7 @@ pub(super) fn is_clean_triplet(hits: [Position; 3], cuts: &GraphCuts) -> bool {
     let circle = Circle::through(hits);
     let first = exp_minus_eta(middle.r - inner.r, middle.z - inner.z);
     let second = exp_minus_eta(outer.r - middle.r, outer.z - middle.z);
-    circle.impact().abs() <= cuts.d0_max / 6.0
+    circle.impact().abs() <= cuts.triplet_d0_max
         && circle.inverse_diameter().abs() <= cuts.inverse_diameter_max
         && (second - first).abs() <= 0.5 * cuts.tau_ratio_max * first
 }

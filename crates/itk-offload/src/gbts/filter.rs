@@ -16,16 +16,13 @@ struct Parabola {
 }
 
 impl Parabola {
-    #[inline(always)]
-    fn new(value: f32, slope: f32, variances: [f32; 3]) -> Self {
-        Self {
-            x: [value, slope, 0.0],
-            l10: 0.0,
-            l20: 0.0,
-            l21: 0.0,
-            d: variances,
-        }
-    }
+    const START: Self = Self {
+        x: [0.0; 3],
+        l10: 0.0,
+        l20: 0.0,
+        l21: 0.0,
+        d: [0.25, 0.001, 0.001],
+    };
 
     /// Adds `noise` to the slope's variance, and moves on by `h`. Weighted Gram–Schmidt makes the
     /// moved L triangular again (Thornton and Bierman, 1975).
@@ -73,6 +70,32 @@ impl Parabola {
     }
 }
 
+/// The same without a second derivative.
+#[derive(Clone, Copy)]
+struct Line {
+    x: [f32; 2],
+    l10: f32,
+    d: [f32; 2],
+}
+
+impl Line {
+    /// Predicts and measures, and returns χ². A step keeps the covariance's determinant.
+    #[inline(always)]
+    fn advance(&mut self, h: f32, noise: f32, value: f32, variance: f32) -> f32 {
+        let Self { x, l10, d } = *self;
+        let (lever, spread) = (1.0 + h * l10, d[1] + noise);
+        let d0 = d[0] * lever * lever + spread * h * h;
+        let (inverse, weight) = (1.0 / d0, 1.0 / (d0 + variance));
+        let predicted = x[0] + h * x[1];
+        let residual = value - predicted;
+        let shift = d0 * weight * residual;
+        self.l10 = (d[0] * lever * l10 + spread * h) * inverse;
+        self.x = [predicted + shift, x[1] + self.l10 * shift];
+        self.d = [d0 * weight * variance, d[0] * spread * inverse];
+        residual * residual * weight
+    }
+}
+
 #[derive(Clone, Copy)]
 pub(super) struct Filter {
     /// The head's outer node, and the direction from it to the inner one.
@@ -85,7 +108,7 @@ pub(super) struct Filter {
     /// The offset across that direction, against `along`.
     bend: Parabola,
     /// z against r.
-    slope: Parabola,
+    slope: Line,
     pub score: f32,
 }
 
@@ -102,8 +125,8 @@ impl Filter {
             along: 0.0,
             r: outer.r,
             in_barrel,
-            bend: Parabola::new(0.0, 0.0, [0.25, 0.001, 0.001]),
-            slope: Parabola::new(outer.z, tau, [1.5, 0.001, 0.0]),
+            bend: Parabola::START,
+            slope: Line { x: [outer.z, tau], l10: 0.0, d: [1.5, 0.001] },
             score: 0.0,
         }
     }
@@ -119,10 +142,9 @@ impl Filter {
         let (cosine, sine) = self.direction;
         let along = dx * cosine + dy * sine;
         self.bend.predict(along - self.along, noise);
-        self.slope.predict(node.r - self.r, noise);
         let z_variance = 0.0625 * if in_barrel { 1.0 } else { tau_squared };
         let chi2_bend = self.bend.measure(dy * cosine - dx * sine, 0.0064);
-        let chi2_slope = self.slope.measure(node.z, z_variance);
+        let chi2_slope = self.slope.advance(node.r - self.r, noise, node.z, z_variance);
         (self.along, self.r, self.in_barrel) = (along, node.r, in_barrel);
         self.score += 14.0 - 0.5 * (chi2_bend + chi2_slope);
         let z0 = self.slope.x[0] - node.r * self.slope.x[1];

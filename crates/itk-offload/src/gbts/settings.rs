@@ -26,6 +26,8 @@ pub struct GbtsSettings {
     pub min_hits: u32,
     /// Whether to add seeds of three hits, for tracks that cross only three layers.
     pub add_triplets: bool,
+    /// The greatest |d0| of such a seed, in mm: about three times its resolution at `pt_min`.
+    pub triplet_d0_max: f32,
     /// The greatest relative change of e^−η from one edge of a track to the next.
     pub tau_ratio_max: f32,
     /// The greatest change of direction in azimuth from one edge to the next, in radians.
@@ -55,6 +57,7 @@ impl Default for GbtsSettings {
             d0_max: 3.0,
             min_hits: 4,
             add_triplets: false,
+ triplet_d0_max: 0.2,
             tau_ratio_max: 0.007,
             dphi_max: 0.012,
             dcurvature_max: 0.001,
@@ -75,6 +78,7 @@ impl GbtsSettings {
             ("pt_min", self.pt_min, MOMENTA),
             ("b_field", self.b_field, FIELDS),
             ("d0_max", self.d0_max, LENGTHS),
+            ("triplet_d0_max", self.triplet_d0_max, LENGTHS),
             ("tau_ratio_max", self.tau_ratio_max, changes()),
             ("dphi_max", self.dphi_max, changes()),
             ("dcurvature_max", self.dcurvature_max, changes()),
@@ -102,6 +106,7 @@ impl GbtsSettings {
             dphi_max: self.dphi_max,
             dcurvature_max: self.dcurvature_max,
             d0_max: self.d0_max,
+ triplet_d0_max: self.triplet_d0_max,
             inverse_diameter_max: pt_per_diameter / (0.8 * self.pt_min),
             inverse_diameter_stiff: pt_per_diameter / (4.0 * self.pt_min),
             curvature_max: 1.0e-3 * bending,

@@ -1,20 +1,19 @@
 //! From sorted hits to links. GPU twin: `kernels/itk/gbts_links.cu`.
 
-use std::f32::consts::TAU;
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch};
 use rayon::prelude::*;
 
 use super::Event;
-use crate::cpu::lanes::{LANES, passing_lanes, vector};
+use super::edges::{Edges, Middle, counting_from, load};
+use crate::cpu::lanes::LANES;
 use crate::error::{Error, Result};
 use crate::estimate::Circle;
-use crate::gbts::cuts::{self, ALL_BARRELS, GAP_ALLOWANCE, Node, Step};
-use crate::kernels::{
-    GraphCuts, MAX_EDGES_PER_NODE, MAX_LINKS, PARTNER_IS_BARREL, PARTNER_IS_OUTER, Partner,
-};
+use crate::gbts::cuts::{self, ALL_BARRELS, GAP_ALLOWANCE};
+use crate::kernels::{GraphCuts, MAX_LINKS, PARTNER_IS_BARREL};
 
 const NODES_PER_TASK: usize = 128;
 
@@ -57,7 +56,7 @@ impl Links {
             Searcher::default,
             |searcher, (task, (links, ranges))| {
                 let first = task * NODES_PER_TASK;
-                dispatch!(level, _ => searcher.search(event, first, ranges, links, &total))
+                dispatch!(level, simd => searcher.search(simd, event, first, ranges, links, &total))
             },
         )?;
 
@@ -78,91 +77,19 @@ impl Links {
     }
 }
 
-/// The edges on one side of a node, as columns with room for a further vector.
-#[derive(Default)]
-struct Edges {
-    len: usize,
-    /// The other node, and the flags of its layer.
-    ends: Vec<(u32, u32)>,
-    exp_eta: Vec<f32>,
-    bend: Vec<f32>,
-}
-
-impl Edges {
-    #[inline(always)]
-    fn reserve(&mut self, more: usize) {
-        let room = self.len + more + LANES;
-        if room > self.ends.len() {
-            self.ends.resize(2 * room, (0, 0));
-            self.exp_eta.resize(2 * room, 0.0);
-            self.bend.resize(2 * room, 0.0);
-        }
-    }
-}
-
-/// The node in hand.
-struct Middle {
-    place: usize,
-    node: Node,
-    in_barrel: bool,
-    /// The least and greatest τ of lines from the luminous region, with a margin for rounding.
-    slopes: (f32, f32),
-}
-
-impl Middle {
-    /// How far in azimuth, in turns, a partner's nodes may be: the slopes bound Δr, and that Δφ.
-    #[inline(always)]
-    fn reach(&self, partner: &Partner, cuts: &GraphCuts) -> Option<f32> {
-        let (Node { r, z, .. }, layer) = (self.node, &partner.layer);
-        let (least, most, mut near, mut far) = if partner.flags & PARTNER_IS_OUTER != 0 {
-            (
-                self.slopes.0,
-                self.slopes.1,
-                layer.r_min - r,
-                layer.r_max - r,
-            )
-        } else {
-            (
-                -self.slopes.1,
-                -self.slopes.0,
-                r - layer.r_max,
-                r - layer.r_min,
-            )
-        };
-        let (to_top, to_bottom) = ((partner.z_max - z) / least, (partner.z_min - z) / most);
-        if least > 0.0 {
-            far = far.min(to_top);
-        } else if least < 0.0 {
-            near = near.max(to_top);
-        }
-        if most > 0.0 {
-            near = near.max(to_bottom);
-        } else if most < 0.0 {
-            far = far.min(to_bottom);
-        }
-        far *= 1.001;
-        let is_central = -least < 4.0 && most < 4.0;
-        let bend = if is_central {
-            cuts.bend_central
-        } else {
-            cuts.bend_forward
-        };
-        (far >= near && far >= 1.0).then(|| (far * bend * (1.0 / TAU) + 1.0e-5).min(0.5))
-    }
-}
-
 /// One thread's scratch space.
 #[derive(Default)]
 struct Searcher {
-    inners: Edges,
-    outers: Edges,
+    edges: Edges,
+    /// The edges that may be linked: the outer one's index in the high half, the inner one's in the low.
+    pairs: Vec<u32>,
 }
 
 impl Searcher {
     /// Replaces `links` by those of the nodes from `first` on, and notes where each node's are.
     #[inline(always)]
-    fn search(
-        &mut self,
+    fn search<S: Simd>(
+        &mut self, simd: S,
         event: &Event,
         first: usize,
         ranges: &mut [[u32; 2]],
@@ -172,8 +99,9 @@ impl Searcher {
         links.clear();
         for (place, range) in (first..).zip(ranges) {
             let start = links.len();
-            if let Some(middle) = self.find_edges(event, place)? {
-                self.link(event, &middle, links);
+            if let Some(middle) = self.edges.find(simd, event, place)? {
+ let pairs = self.find_pairs(simd, &middle, &event.cuts);
+ self.link(event, &middle, pairs, links);
             }
             *range = [start as u32, (links.len() - start) as u32];
             if links.len() > MAX_LINKS as usize / NODES_PER_TASK
@@ -188,147 +116,65 @@ impl Searcher {
         Ok(())
     }
 
-    /// Returns the node if it has edges on both sides.
+    /// Lists the pairs that pass the widest cuts, and returns their number. Few do, and at random, so
+    /// it takes no branch on them.
     #[inline(always)]
-    fn find_edges(&mut self, event: &Event, place: usize) -> Result<Option<Middle>> {
-        let Event { job, cells, cuts } = event;
-        let layer = &job.layers[usize::from(cells.tags[place].layer)];
-        let (r, z) = (cells.r[place], cells.z[place]);
-        let middle = Middle {
-            place,
-            node: Node {
-                phi: cells.phi[place],
-                r,
-                z,
-            },
-            in_barrel: layer.is_barrel != 0,
-            slopes: ((z - cuts.z_max - 1.0) / r, (z - cuts.z_min + 1.0) / r),
-        };
-        (self.inners.len, self.outers.len) = (0, 0);
-        for partner in &job.partners[layer.first_partner as usize..][..layer.partners as usize] {
-            let is_outer = partner.flags & PARTNER_IS_OUTER != 0;
-            if is_outer && self.inners.len == 0 {
-                break;
-            }
-            let Some(reach) = middle.reach(partner, cuts) else {
-                continue;
-            };
-            let [from_seam, to_seam] = cells.around(middle.node.phi, reach, &partner.layer);
-            for places in [from_seam, to_seam] {
-                if is_outer {
-                    scan::<true>(event, &middle, partner.flags, places, &mut self.outers);
-                } else {
-                    scan::<false>(event, &middle, partner.flags, places, &mut self.inners);
-                }
-            }
-            if self.inners.len + self.outers.len > MAX_EDGES_PER_NODE as usize {
-                return Err(Error::GraphTooDense);
-            }
-        }
-        Ok((self.outers.len > 0).then_some(middle))
-    }
-
-    #[inline(always)]
-    fn link(&self, event: &Event, middle: &Middle, links: &mut Vec<Link>) {
-        let (Self { inners, outers }, cuts) = (self, &event.cuts);
-        let tolerance = cuts::bend_tolerance(middle.node.r, cuts);
+    fn find_pairs<S: Simd>(&mut self, simd: S, middle: &Middle, cuts: &GraphCuts) -> usize {
+        let Edges { inners, outers, .. } = &self.edges;
+        let tolerance = cuts::bend_tolerance(middle.r, cuts);
         let widest = cuts.tau_ratio_max + GAP_ALLOWANCE;
-        for (index, &(outer, outer_flags)) in outers.ends[..outers.len].iter().enumerate() {
-            let (exp_eta, bend, run) = (outers.exp_eta[index], outers.bend[index], links.len());
+        let mut count = 0;
+        for outer in 0..outers.len {
+            if count + inners.len + LANES > self.pairs.len() {
+                self.pairs.resize(2 * (count + inners.len + LANES), 0);
+            }
+            let (exp_eta, bend) = (outers.exp_eta[outer], outers.bend[outer]);
             for first in (0..inners.len).step_by(LANES) {
-                let (exp_etas, bends) =
-                    (vector(&inners.exp_eta, first), vector(&inners.bend, first));
-                let lanes = passing_lanes(
-                    inners.len - first,
-                    #[inline(always)]
-                    |lane| {
-                        ((bend - bends[lane]).abs() <= tolerance)
-                            & ((exp_eta - exp_etas[lane]).abs() <= widest * exp_etas[lane])
-                    },
-                );
-                for lane in lanes {
-                    let (inner, inner_flags) = inners.ends[first + lane];
-                    let kink = (exp_eta - exp_etas[lane]).abs();
-                    let flags = (inner_flags, middle.in_barrel, outer_flags);
-                    let barrels = (inner_flags & PARTNER_IS_BARREL) as u8
-                        + 2 * u8::from(middle.in_barrel)
-                        + 4 * (outer_flags & PARTNER_IS_BARREL) as u8;
-                    let fits = || {
-                        let places = [inner as usize, middle.place, outer as usize];
-                        let circle = Circle::through(places.map(|at| event.cells.position(at)));
-                        cuts::fits_barrels(&circle, kink, exp_etas[lane], cuts)
-                    };
-                    if cuts::is_straight(kink, exp_etas[lane], flags, cuts)
-                        && (barrels != ALL_BARRELS || fits())
-                    {
-                        links.push(Link {
-                            inner,
-                            middle: middle.place as u32,
-                            outer,
-                            run_length: 0,
-                            barrels,
-                        });
-                    }
+                let exp_etas = load(simd, &inners.exp_eta, first);
+                let passes = (load(simd, &inners.bend, first) - bend).abs().simd_le(tolerance)
+                    & (exp_etas - exp_eta).abs().simd_le(exp_etas * widest);
+                let pairs = counting_from(simd, outer << 16 | first).compress(passes);
+                pairs.store_slice(&mut self.pairs[count..count + LANES]);
+                count += passes.to_bitmask().count_ones() as usize;
+            }
+        }
+        count
+    }
+
+    #[inline(always)]
+    fn link(&self, event: &Event, middle: &Middle, pairs: usize, links: &mut Vec<Link>) {
+        let (Edges { inners, outers, .. }, cuts) = (&self.edges, &event.cuts);
+        let mut run = links.len();
+        for &pair in &self.pairs[..pairs] {
+            let (inner_edge, outer_edge) = (pair as usize & 0xffff, pair as usize >> 16);
+            let (inner, inner_flags) = inners.end(inner_edge);
+            let (outer, outer_flags) = outers.end(outer_edge);
+            let exp_eta = inners.exp_eta[inner_edge];
+            let kink = (outers.exp_eta[outer_edge] - exp_eta).abs();
+            let barrels = (inner_flags & PARTNER_IS_BARREL) as u8
+                + 2 * u8::from(middle.in_barrel)
+                + 4 * (outer_flags & PARTNER_IS_BARREL) as u8;
+            if !cuts::is_straight(kink, exp_eta, (inner_flags, middle.in_barrel, outer_flags), cuts) {
+                continue;
+            }
+            if barrels == ALL_BARRELS {
+                let at = |place| event.cells.position(place);
+                let circle = Circle::through([at(inner as usize), at(middle.place), at(outer as usize)]);
+                if !cuts::fits_barrels(&circle, kink, exp_eta, cuts) {
+                    continue;
                 }
             }
-            if links.len() > run {
-                links[run].run_length = (links.len() - run) as u16;
+            links.push(Link {
+                inner,
+                middle: middle.place as u32,
+                outer,
+                run_length: 0,
+                barrels,
+            });
+            if links[run].outer != outer {
+                run = links.len() - 1;
             }
-        }
-    }
-}
-
-/// Adds the edges between the node in hand and those at `places`.
-#[inline(always)]
-fn scan<const IS_OUTER: bool>(
-    Event { cells, cuts, .. }: &Event,
-    middle: &Middle,
-    flags: u32,
-    places: Range<usize>,
-    edges: &mut Edges,
-) {
-    edges.reserve(places.len());
-    for first in places.clone().step_by(LANES) {
-        let (phi, r, z) = (
-            vector(&cells.phi, first),
-            vector(&cells.r, first),
-            vector(&cells.z, first),
-        );
-        let ends = |lane: usize| {
-            let other = Node {
-                phi: phi[lane],
-                r: r[lane],
-                z: z[lane],
-            };
-            if IS_OUTER {
-                (middle.node, other)
-            } else {
-                (other, middle.node)
-            }
-        };
-        let step = |lane| Step::new(ends(lane).0, ends(lane).1);
-        let lanes = passing_lanes(
-            places.end - first,
-            #[inline(always)]
-            |lane| step(lane).is_edge(ends(lane).0, cuts),
-        );
-        let (mut exp_eta, mut bend) = ([0.0; LANES], [0.0; LANES]);
-        for lane in 0..LANES {
-            (exp_eta[lane], bend[lane]) = (step(lane).exp_eta(), step(lane).bend());
-        }
-        for lane in lanes {
-            let suits = |in_barrel: bool, place: usize| {
-                !in_barrel || step(lane).suits_width(cells.tags[place].width)
-            };
-            if cuts.has_widths == 0
-                || suits(middle.in_barrel, middle.place)
-                    && suits(flags & PARTNER_IS_BARREL != 0, first + lane)
-            {
-                edges.ends[edges.len] = ((first + lane) as u32, flags);
-                edges.exp_eta[edges.len] = exp_eta[lane];
-                edges.bend[edges.len] = bend[lane];
-                edges.len += 1;
-            }
+            links[run].run_length += 1;
         }
     }
 }

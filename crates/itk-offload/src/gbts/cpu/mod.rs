@@ -1,5 +1,6 @@
 //! Graph-based seeding on the CPU: rayon over nodes, links and heads, SIMD over a node's candidates.
 
+mod edges;
 mod extract;
 mod graph;
 mod links;
