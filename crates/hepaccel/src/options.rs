@@ -28,6 +28,8 @@ pub struct Options {
     /// How many events are worked on at once, from 1 to 256. By default one for each of rayon's
     /// threads, up to 16. A job that is started on one of those threads takes one at a time.
     pub streams: Option<usize>,
+    /// Gives ROOT and Parquet outputs an entry for each event, and not for each row.
+    pub jagged: bool,
     /// Leaves out the record of the version, the settings and the inputs' checksums.
     pub no_provenance: bool,
     /// Who is told of the progress.

@@ -42,6 +42,9 @@ pub struct EventFiles {
     /// Events worked on at once, spread over the GPUs [default: one per thread, up to 16]
     #[arg(long, value_name = "N")]
     streams: Option<usize>,
+    /// Write ROOT and Parquet with an entry for each event, and not for each row
+    #[arg(long)]
+    jagged: bool,
     #[command(flatten)]
     files: Files,
 }
@@ -49,7 +52,7 @@ pub struct EventFiles {
 impl EventFiles {
     pub fn run(self, job: &impl Job, backend: Backend) -> Result<()> {
         let mut options = Options::default();
-        set!(options, from self: skip, max_events, streams);
+        set!(options, from self: skip, max_events, streams, jagged);
         self.files.run_with(job, backend, options)
     }
 }

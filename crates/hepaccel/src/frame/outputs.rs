@@ -40,12 +40,19 @@ impl Outputs {
         Ok(())
     }
 
-    /// Puts the record of how they were made beside the tables.
-    pub fn record(&mut self, provenance: &str) -> Result<()> {
-        for (path, _) in &mut self.tables {
-            let Some(path) = path.as_deref().filter(|path| is_plain_file(path)) else {
-                continue;
-            };
+    /// Puts the record of how they were made in the tables, or beside the files that have no room for it.
+    pub fn record(&mut self, provenance: &str, main: Option<&Path>) -> Result<()> {
+        let is_table = self.tables.iter().any(|(path, _)| path.as_deref() == main);
+        let is_file = self.files.iter().any(|file| Some(file.name()) == main);
+        let mut bare: Vec<_> = main.filter(|_| is_file && !is_table).into_iter().collect();
+        for (path, writer) in &mut self.tables {
+            if writer.holds_metadata() {
+                writer.set_metadata(provenance);
+            } else {
+                bare.extend(path.as_deref());
+            }
+        }
+        for path in bare.into_iter().filter(|path| is_plain_file(path)) {
             let sidecar = path.with_added_extension("provenance.json");
             let file = self.files.push_mut(AtomicFile::create(&sidecar)?);
             file.write_all(provenance.as_bytes())
@@ -55,11 +62,14 @@ impl Outputs {
         Ok(())
     }
 
-    /// The main table comes last, so that whoever waits for it finds the rest.
-    pub fn publish(self) -> Result<()> {
-        self.files.into_iter().try_for_each(AtomicFile::commit)?;
-        let mut tables = self.tables.into_iter().rev();
-        Ok(tables.try_for_each(|(_, writer)| writer.commit())?)
+    /// All are on the disk before the first shows. The main table comes last, so that whoever waits
+    /// for it finds the rest.
+    pub fn publish(mut self) -> Result<()> {
+        self.files.iter_mut().try_for_each(AtomicFile::sync)?;
+        for (_, writer) in self.tables.into_iter().rev() {
+            self.files.push(writer.finish()?);
+        }
+        Ok(self.files.into_iter().try_for_each(AtomicFile::commit)?)
     }
 }
 

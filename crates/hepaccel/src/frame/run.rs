@@ -98,7 +98,7 @@ impl<'a> Run<'a> {
             ));
         }
         provenance
-            .map(|text| self.outputs.record(text))
+            .map(|text| self.outputs.record(text, self.options.output.as_deref()))
             .transpose()?;
         self.check()?;
         self.outputs.publish()?;
@@ -178,9 +178,19 @@ impl<'a> Run<'a> {
 
     /// Starts an output that is no table. It is published with the others.
     pub fn create(&mut self, path: &Path) -> Result<&mut AtomicFile> {
+        let file = self.create_file(path)?;
+        Ok(self.outputs.files.push_mut(file))
+    }
+
+    /// The same, for a job that holds the file for a while, and then [keeps](Self::keep_file) it.
+    pub fn create_file(&mut self, path: &Path) -> Result<AtomicFile> {
         self.outputs.claim(path);
         self.check()?;
-        Ok(self.outputs.files.push_mut(AtomicFile::create(path)?))
+        Ok(AtomicFile::create(path)?)
+    }
+
+    pub fn keep_file(&mut self, file: AtomicFile) {
+        self.outputs.files.push(file);
     }
 
     /// Tells the caller how far the job is. Call it often: it is cheap, and the caller's chance to stop.

@@ -3,12 +3,12 @@
 use std::path::Path;
 
 use gpu_core::Backend;
-use hep_tables::Grouping;
+use hep_tables::{Encoded, Grouping, Layout, Writer};
 use tracing::info_span;
 
 use super::{Devices, Origin, Run, Source, pipeline};
-use crate::Result;
 use crate::columns::{Table, n_rows, with_id};
+use crate::{Error, Result};
 
 /// More streams than this gain nothing, since one thread reads and one writes.
 const MOST_DEFAULT_STREAMS: usize = 16;
@@ -23,12 +23,18 @@ pub(crate) struct Sink<'a> {
     pub follows_input: bool,
 }
 
+/// An event's rows for one sink.
+enum Part {
+    Ready(Encoded),
+    /// To be put in the order of the lines on which its input rows lay scattered.
+    Unsorted(Vec<u64>, Table),
+}
+
 /// An event that a stream is through with.
 struct Done<Tally> {
     origin: Origin,
-    tables: Vec<Table>,
-    /// Where its input rows lay, if those were scattered.
-    lines: Option<Vec<u64>>,
+    parts: Vec<Part>,
+    n_rows: usize,
     tally: Tally,
 }
 
@@ -59,6 +65,14 @@ impl<'a> Run<'a> {
         let mut writers = Vec::new();
         for sink in &sinks {
             let writer = writers.push_mut(self.create_table(sink.path)?);
+            if self.options.jagged {
+                if !writer.holds_metadata() {
+                    return Err(Error::settings(
+                        "--jagged needs outputs that are .root or .parquet files",
+                    ));
+                }
+                writer.set_layout(Layout::Jagged);
+            }
             writer.write(&with_id(source.blank_id, sink.blank.clone()))?;
         }
         let wanted = if self.is_cpu_only {
@@ -70,6 +84,8 @@ impl<'a> Run<'a> {
         let backends = self.take(devices);
         let n_streams = self.n_streams(backends.len());
         let (is_scattered, lines) = (self.inputs.grouping() == Grouping::Scattered, source.lines);
+        let is_jagged = self.options.jagged;
+        let encoders: Vec<_> = writers.iter().map(Writer::encoder).collect();
 
         let work = |engine: &mut Engine, (origin, event): (Origin, Event)| {
             let _span = info_span!("process", event = origin.id.event).entered();
@@ -88,27 +104,32 @@ impl<'a> Run<'a> {
             {
                 return Err(origin.blame("its optional columns are not those of the first file"));
             }
-            let tables = tables
-                .into_iter()
-                .map(|table| with_id(origin.id, table))
-                .collect();
+            let _span = info_span!("encode").entered();
+            let n_rows = tables.first().map_or(0, n_rows);
+            let parts = tables.into_iter().zip(&sinks).zip(&encoders);
+            let parts = parts.map(|((table, sink), encoder)| match &lines {
+                Some(lines) if sink.follows_input && !is_jagged => {
+                    Part::Unsorted(lines.clone(), with_id(origin.id, table))
+                }
+                _ => Part::Ready(encoder.encode_event(origin.id, &table)),
+            });
             Ok(Done {
+                parts: parts.collect(),
                 origin,
-                tables,
-                lines,
+                n_rows,
                 tally,
             })
         };
         let mut finish = |done: Done<Tally>| {
             let _span = info_span!("write").entered();
-            for ((writer, sink), table) in writers.iter_mut().zip(&sinks).zip(&done.tables) {
-                match &done.lines {
-                    Some(lines) if sink.follows_input => writer.write_sorted(lines, table),
-                    _ => writer.write(table),
+            for (writer, part) in writers.iter_mut().zip(done.parts) {
+                match part {
+                    Part::Ready(rows) => writer.append(rows),
+                    Part::Unsorted(lines, table) => writer.write_sorted(&lines, &table),
                 }?;
             }
             self.report.n_events += 1;
-            self.report.n_rows += done.tables.first().map_or(0, n_rows) as u64;
+            self.report.n_rows += done.n_rows as u64;
             collect(self, &done.origin, done.tally)?;
             let fraction = self.inputs.ledger().fraction_read;
             self.progress(self.report.n_events, "events", fraction, "")
