@@ -24,6 +24,20 @@ HEP_SHARED struct alignas(8) Step {
     float offset;
 };
 
+// The most steps that travel with a launch, which spares a copy its 4 microseconds.
+HEP_SHARED constexpr uint32_t INLINE_STEPS = 128;
+
+// The steps of one launch. Kernels take it as a __grid_constant__, so that it has an address.
+HEP_SHARED struct StepList {
+    // Null if the steps fit in `carried`.
+    const Step* stored;
+    Step carried[INLINE_STEPS];
+};
+
+__device__ inline const Step* steps_of(const StepList& list) {
+    return list.stored ? list.stored : list.carried;
+}
+
 // The responses of a tile's events to one dial.
 HEP_SHARED struct alignas(16) RunEntry {
     // Of its first response, in the first segment.
@@ -86,46 +100,70 @@ __device__ inline float cubic(float4 row, float offset) {
     return fmaf(fmaf(fmaf(row.w, offset, row.z), offset, row.y), offset, row.x);
 }
 
-// The product of an event's responses. The lanes of a warp first locate its parts side by side, so
-// that the chain of look-ups is paid once, and then stream those parts' rows.
-//
-// A whole warp calls it, for the events of one group whose first exists. `fetches` is that warp's
-// own shared memory, of PARTS_PER_ROUND elements.
-__device__ inline float event_weight(const MonolithView& monolith, const Step* __restrict__ steps,
-                                     uint32_t event, Fetch* fetches) {
-    const uint32_t lane = event % GROUP_EVENTS;
+// The parts of one group.
+struct Group {
+    const Part* parts;
+    const RunEntry* runs;
+    uint32_t n_parts;
+};
+
+__device__ inline Group group_of(const MonolithView& monolith, uint32_t event) {
     const uint64_t start = monolith.group_starts[event / GROUP_EVENTS];
     const uint32_t n_parts = monolith.group_starts[event / GROUP_EVENTS + 1] - start;
-    const RunEntry* runs = runs_of_tile(monolith, event);
-    float weight = 1.0f;
-    for (uint32_t done = 0; done < n_parts; done += PARTS_PER_ROUND) {
+    return {monolith.parts + start, runs_of_tile(monolith, event), n_parts};
+}
+
+// Locates the next PARTS_PER_ROUND parts after the first `done`, and gives how many exist. The
+// lanes do so side by side, so that the chain of look-ups is paid once. Past the group's last part
+// nobody responds.
+//
+// A whole warp calls it. `fetches` is that warp's own shared memory.
+__device__ inline uint32_t locate_round(const MonolithView& monolith, const Group& group,
+                                        const Step* steps, uint32_t done, Fetch* fetches) {
+    __syncwarp();
 #pragma unroll
-        for (uint32_t first = 0; first < PARTS_PER_ROUND; first += GROUP_EVENTS) {
-            Fetch own = {nullptr, 0, 0.0f};
-            if (done + first + lane < n_parts) {
-                const Part part = monolith.parts[start + done + first + lane];
-                const RunEntry run = runs[part.place >> TILE_BITS];
-                own = locate(monolith, part, run, steps[run.dial]);
-            }
-            fetches[first + lane] = own;
+    for (uint32_t first = 0; first < PARTS_PER_ROUND; first += GROUP_EVENTS) {
+        Fetch own = {nullptr, 0, 0.0f};
+        if (done + first + hep::lane() < group.n_parts) {
+            const Part part = group.parts[done + first + hep::lane()];
+            const RunEntry run = group.runs[part.place >> TILE_BITS];
+            own = locate(monolith, part, run, steps[run.dial]);
         }
-        __syncwarp();
-        const uint32_t n_fetches = min(n_parts - done, PARTS_PER_ROUND);
+        fetches[first + hep::lane()] = own;
+    }
+    __syncwarp();
+    return min(group.n_parts - done, PARTS_PER_ROUND);
+}
+
+// Hands `take` each response of the lane's event in the order of the product, among some ones.
+//
+// A whole warp calls it, as it does locate_round.
+template <class Take>
+__device__ inline void for_each_response(const MonolithView& monolith, const Group& group,
+                                         const Step* steps, Fetch* fetches, Take take) {
+    for (uint32_t done = 0; done < group.n_parts; done += PARTS_PER_ROUND) {
+        const uint32_t n_fetches = locate_round(monolith, group, steps, done, fetches);
 #pragma unroll 1
         for (uint32_t first = 0; first < n_fetches; first += ROWS_IN_FLIGHT) {
             float4 rows[ROWS_IN_FLIGHT];
 #pragma unroll
             for (uint32_t i = 0; i < ROWS_IN_FLIGHT; ++i) {
-                rows[i] = row_of_lane(fetches[first + i], lane);
+                rows[i] = row_of_lane(fetches[first + i], hep::lane());
             }
             // Reading the offsets only now keeps them out of registers while the rows travel.
             const volatile Fetch* arrived = fetches + first;
 #pragma unroll
-            for (uint32_t i = 0; i < ROWS_IN_FLIGHT; ++i) {
-                weight *= cubic(rows[i], arrived[i].offset);
-            }
+            for (uint32_t i = 0; i < ROWS_IN_FLIGHT; ++i) take(cubic(rows[i], arrived[i].offset));
         }
-        __syncwarp();
     }
+}
+
+// The product of an event's responses. A whole warp calls it, for the events of one group whose
+// first exists.
+__device__ inline float event_weight(const MonolithView& monolith, const Step* steps,
+                                     uint32_t event, Fetch* fetches) {
+    float weight = 1.0f;
+    for_each_response(monolith, group_of(monolith, event), steps, fetches,
+                      [&](float response) { weight *= response; });
     return weight;
 }

@@ -15,12 +15,13 @@ constexpr uint32_t MIN_BLOCKS = 4;
 // Assumes:  each step's segment is one of its dial's.
 // CPU twin: cpu::total_weights, bit for bit.
 extern "C" __global__ void __launch_bounds__(BLOCK, MIN_BLOCKS)
-    splines_total_weights(MonolithView monolith, const Step* __restrict__ steps,
+    splines_total_weights(MonolithView monolith, const __grid_constant__ StepList steps,
                           float* __restrict__ weights) {
     __shared__ Fetch fetches[BLOCK / GROUP_EVENTS][PARTS_PER_ROUND];
     const uint32_t event = hep::global_thread();
     if (event - hep::lane() >= monolith.n_events) return;
-    const float weight = event_weight(monolith, steps, event, fetches[threadIdx.x / GROUP_EVENTS]);
+    const float weight =
+        event_weight(monolith, steps_of(steps), event, fetches[threadIdx.x / GROUP_EVENTS]);
     if (event < monolith.n_events) weights[event] = hep::canonical(weight);
 }
 
@@ -32,7 +33,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK, MIN_BLOCKS)
 // Assumes:  each step's segment is one of its dial's; the other cells already hold 1.
 // CPU twin: cpu::dial_weights, bit for bit.
 extern "C" __global__ void __launch_bounds__(BLOCK)
-    splines_dial_weights(MonolithView monolith, const Step* __restrict__ steps,
+    splines_dial_weights(MonolithView monolith, const __grid_constant__ StepList steps,
                          float* __restrict__ table) {
     const uint32_t event = hep::global_thread();
     if (event >= monolith.n_events) return;
@@ -43,7 +44,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
         const Part part = monolith.parts[index];
         if (!(part.mask >> lane & 1)) continue;
         const RunEntry run = runs[part.place >> TILE_BITS];
-        const Fetch fetch = locate(monolith, part, run, steps[run.dial]);
+        const Fetch fetch = locate(monolith, part, run, steps_of(steps)[run.dial]);
         table[uint64_t{event} * monolith.n_dials + run.dial] =
             hep::canonical(cubic(row_of_lane(fetch, lane), fetch.offset));
     }

@@ -15,17 +15,24 @@ const ROWS_PER_CACHE_LINE: usize = 4;
 
 /// Writes each event's product.
 pub(crate) fn total_weights(monolith: &Monolith, steps: &[Step], weights: &mut [f32]) {
-    let level = Level::new();
     let tiles = weights.par_chunks_mut(TILE_EVENTS).enumerate();
     tiles.for_each(|(tile, weights)| {
-        let mut products = [1.0_f32; TILE_EVENTS];
-        // The remainder changes nothing, but spares a bounds check.
-        let multiply = |event: usize, _, response| products[event % TILE_EVENTS] *= response;
-        dispatch!(level, simd => evaluate(simd, monolith, tile, steps, multiply));
-        for (weight, product) in weights.iter_mut().zip(products) {
+        for (weight, &product) in weights
+            .iter_mut()
+            .zip(&tile_products(monolith, tile, steps))
+        {
             *weight = canonical(product);
         }
     });
+}
+
+/// The product of each of a tile's events, and ones after its last.
+pub fn tile_products(monolith: &Monolith, tile: usize, steps: &[Step]) -> [f32; TILE_EVENTS] {
+    let mut products = [1.0_f32; TILE_EVENTS];
+    // The remainder changes nothing, but spares a bounds check.
+    let multiply = |event: usize, _, response| products[event % TILE_EVENTS] *= response;
+    dispatch!(Level::new(), simd => evaluate(simd, monolith, tile, steps, multiply));
+    products
 }
 
 /// Writes each response into a table with a row per event, and leaves the other cells alone.
@@ -42,10 +49,40 @@ pub(crate) fn dial_weights(monolith: &Monolith, steps: &[Step], table: &mut [f32
 
 /// What a step reads of one run.
 #[derive(Clone, Copy, Default)]
-struct Stretch<'a> {
-    dial: usize,
-    events: &'a [u16],
-    rows: &'a [Row],
+pub struct Stretch<'a> {
+    /// The run's dial.
+    pub dial: usize,
+    /// Each response's event, counted from the tile's first.
+    pub events: &'a [u16],
+    /// Each response's row in the step's segment.
+    pub rows: &'a [Row],
+}
+
+/// What a step reads of a tile, in the product's order.
+#[inline]
+pub fn stretches<'a>(
+    monolith: &'a Monolith,
+    tile: usize,
+    steps: &'a [Step],
+) -> impl Iterator<Item = Stretch<'a>> {
+    monolith.0.tiles[tile]
+        .runs(monolith.axes())
+        .map(|run| Stretch {
+            dial: run.dial,
+            events: run.events,
+            rows: run.segment(steps[run.dial].segment as usize),
+        })
+}
+
+/// Starts fetching a stretch's responses from `first` on, as many as `count`.
+#[inline(always)]
+pub fn prefetch_stretch(stretch: &Stretch, first: usize, count: usize) {
+    if first < stretch.rows.len() + ROWS_PER_CACHE_LINE {
+        for row in (first..first + count).step_by(ROWS_PER_CACHE_LINE) {
+            prefetch(stretch.rows.as_ptr().wrapping_add(row));
+        }
+        prefetch(stretch.events.as_ptr().wrapping_add(first));
+    }
 }
 
 /// Hands `take` the event, dial and value of each of a tile's responses, in the product's order.
@@ -57,39 +94,24 @@ fn evaluate<S: Simd>(
     steps: &[Step],
     mut take: impl FnMut(usize, usize, f32),
 ) {
-    let tiles = &monolith.0.tiles;
-    let stretches = |tile: usize| {
-        tiles[tile].runs(monolith.axes()).map(|run| Stretch {
-            dial: run.dial,
-            events: run.events,
-            rows: run.segment(steps[run.dial].segment as usize),
-        })
-    };
-    let next_tile = stretches((tile + 1) % tiles.len()).next();
-    let mut stretches = stretches(tile).peekable();
+    let next_tile = stretches(monolith, (tile + 1) % monolith.0.tiles.len(), steps).next();
+    let mut stretches = stretches(monolith, tile, steps).peekable();
     while let Some(Stretch { dial, events, rows }) = stretches.next() {
         // The processor cannot foresee the jump to the next stretch, so it is fetched alongside.
         let next = stretches.peek().copied().or(next_tile).unwrap_or_default();
-        let prefetch_rows = |start, end| {
-            for row in (start..end).step_by(ROWS_PER_CACHE_LINE) {
-                prefetch(next.rows.as_ptr().wrapping_add(row));
-            }
-        };
         let offset = steps[dial].offset;
         let (row_blocks, last_rows) = rows.as_chunks::<LANES>();
         let (event_blocks, last_events) = events.as_chunks::<LANES>();
         let mut done = 0;
         for (rows, events) in row_blocks.iter().zip(event_blocks) {
-            if done < next.rows.len() + ROWS_PER_CACHE_LINE {
-                prefetch_rows(done, done + LANES);
-                prefetch(next.events.as_ptr().wrapping_add(done));
-            }
+            prefetch_stretch(&next, done, LANES);
             done += LANES;
             for (&event, response) in events.iter().zip(cubics(simd, rows, offset)) {
                 take(event.into(), dial, response);
             }
         }
-        prefetch_rows(done, next.rows.len() + ROWS_PER_CACHE_LINE - 1);
+        let n_left = (next.rows.len() + ROWS_PER_CACHE_LINE - 1).saturating_sub(done);
+        prefetch_stretch(&next, done, n_left);
         for (&event, &[y, b, c, d]) in last_events.iter().zip(last_rows) {
             let response = d.mul_add(offset, c).mul_add(offset, b).mul_add(offset, y);
             take(event.into(), dial, response);

@@ -47,7 +47,8 @@ pub enum Dials<'a> {
     Found(Interpolation),
 }
 
-pub(crate) fn check_dials(dials: &[Dial]) -> Result<()> {
+/// Refuses repeated names, caps in the wrong order and centres that are not finite.
+pub fn check_dials(dials: &[Dial]) -> Result<()> {
     check_limit("dials", MAX_DIALS, dials.len())?;
     let mut names = HashSet::new();
     for dial in dials {

@@ -63,7 +63,7 @@ impl FromStr for Interpolation {
 
 /// Turns points into rows, in f64, reusing its working space from one response to the next.
 #[derive(Default)]
-pub(crate) struct Interpolator {
+pub struct Interpolator {
     widths: Vec<f64>,
     secants: Vec<f64>,
     slopes: Vec<f64>,
@@ -77,7 +77,7 @@ impl Interpolator {
         kind: Interpolation,
         x: &[f64],
         y: &[f64],
-        mut store: impl FnMut(usize, Row),
+        mut store: impl FnMut(usize, [f64; 4]),
     ) {
         self.widths.clear();
         self.widths
@@ -89,7 +89,6 @@ impl Interpolator {
                 .map(|(y, h)| (y[1] - y[0]) / h),
         );
         self.slopes.clear();
-        let mut store = |segment, row: [f64; 4]| store(segment, row.map(|term| term as f32));
 
         match kind {
             Interpolation::LinearFunc => {

@@ -1,11 +1,11 @@
-use gpu_core::Backend;
+use gpu_core::{Backend, Device, DeviceBuffer};
 
-use crate::error::{Error, Result, check_length, check_limit};
-use crate::interpolation::Interpolation;
+use crate::error::{Result, check_length, check_limit};
 use crate::kernels::Step;
 use crate::limits::MAX_TABLE_WEIGHTS;
 use crate::monolith::Monolith;
 use crate::settings::Settings;
+use crate::step::step;
 use crate::{cpu, cuda};
 
 /// Evaluates a [`Monolith`] at one set of dial values after another, reusing its buffers.
@@ -59,8 +59,7 @@ impl Reweighter {
         let n_dials = monolith.dials().len();
         let n_weights = monolith.n_events() * if settings.per_dial { n_dials } else { 1 };
         check_limit("weights (events times dials)", MAX_TABLE_WEIGHTS, n_weights)?;
-        // Without weights or dials there is nothing for a kernel to do.
-        let engine = match backend.device()?.filter(|_| n_weights > 0 && n_dials > 0) {
+        let engine = match backend.device()? {
             Some(device) => Engine::Cuda(Box::new(cuda::Engine::new(monolith, n_weights, device)?)),
             None => Engine::Cpu {
                 weights: vec![1.0; n_weights],
@@ -80,7 +79,7 @@ impl Reweighter {
     /// # Errors
     /// Those of the two.
     pub fn run(&mut self, dial_values: &[f64]) -> Result<Weights<'_>> {
-        self.start(dial_values)?;
+        self.start(dial_values, None)?;
         self.download()
     }
 
@@ -90,11 +89,8 @@ impl Reweighter {
     /// # Errors
     /// The wrong number of values, a value that is not finite as an f32, or a failure of the GPU.
     pub fn run_resident(&mut self, dial_values: &[f64]) -> Result<()> {
-        self.start(dial_values)?;
-        match &self.engine {
-            Engine::Cpu { .. } => Ok(()),
-            Engine::Cuda(engine) => Ok(engine.wait()?),
-        }
+        self.start(dial_values, None)?;
+        Ok(self.on_gpu().map_or(Ok(()), cuda::Engine::wait)?)
     }
 
     /// The weights of the latest run, on the host. Before the first run they are all 1.
@@ -110,7 +106,39 @@ impl Reweighter {
         Ok(Weights { values })
     }
 
-    fn start(&mut self, dial_values: &[f64]) -> Result<()> {
+    /// A copy of the latest run's weights that stays on the GPU; `None` on the CPU.
+    ///
+    /// # Errors
+    /// The GPU failed or has too little memory.
+    pub fn copy_weights(&self) -> Result<Option<DeviceBuffer<f32>>> {
+        Ok(self.on_gpu().map(cuda::Engine::copy_weights).transpose()?)
+    }
+
+    /// The GPU that it runs on, if any.
+    pub fn device(&self) -> Option<Device> {
+        self.on_gpu().map(cuda::Engine::device)
+    }
+
+    /// The bytes of GPU memory that hold its weights and the monolith, which others may share.
+    pub fn device_bytes(&self) -> usize {
+        self.on_gpu().map_or(0, cuda::Engine::bytes)
+    }
+
+    fn on_gpu(&self) -> Option<&cuda::Engine> {
+        match &self.engine {
+            Engine::Cpu { .. } => None,
+            Engine::Cuda(engine) => Some(engine),
+        }
+    }
+
+    /// Starts a run without waiting for a GPU; [`download`](Self::download) then does.
+    ///
+    /// `segments` gives each dial's segment, from 0, for a caller that finds them itself as MaCh3
+    /// does. Those of dials without cubic responses are ignored.
+    ///
+    /// # Errors
+    /// As for [`run_resident`](Self::run_resident); or a segment that its dial does not have.
+    pub fn start(&mut self, dial_values: &[f64], segments: Option<&[usize]>) -> Result<()> {
         let _span = tracing::debug_span!("splines.evaluate").entered();
         let Self {
             monolith,
@@ -119,9 +147,13 @@ impl Reweighter {
             engine,
         } = self;
         check_length("dial values", monolith.dials().len(), dial_values.len())?;
+        if let Some(segments) = segments {
+            check_length("segments", dial_values.len(), segments.len())?;
+        }
         steps.clear();
         for (dial, &value) in dial_values.iter().enumerate() {
-            steps.push(step(monolith, dial, value)?);
+            let segment = segments.map(|segments| segments[dial]);
+            steps.push(step(monolith, dial, value, segment)?);
         }
         match engine {
             Engine::Cuda(engine) => engine.launch(monolith, steps, settings)?,
@@ -133,26 +165,4 @@ impl Reweighter {
         }
         Ok(())
     }
-}
-
-/// A value on a knot belongs to the segment that starts there; the end segments go on for ever.
-fn step(monolith: &Monolith, dial: usize, value: f64) -> Result<Step> {
-    let (knots, dial) = (monolith.knots(dial), &monolith.dials()[dial]);
-    let rounded = value as f32;
-    let (segment, origin) = match knots {
-        [_, inner @ .., _] if dial.interpolation != Interpolation::LinearFunc => {
-            let segment = inner.partition_point(|&knot| knot as f32 <= rounded);
-            (segment, knots[segment] as f32)
-        }
-        _ => (0, 0.0),
-    };
-    let offset = rounded - origin;
-    if !offset.is_finite() {
-        let cause = format!("its value must be finite in single precision, not {value:e}");
-        return Err(Error::dial(&dial.name, cause));
-    }
-    Ok(Step {
-        segment: segment as u32,
-        offset,
-    })
 }

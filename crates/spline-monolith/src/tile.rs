@@ -8,7 +8,8 @@ use crate::arena::{Arena, Rows};
 use crate::dial::Dial;
 use crate::interpolation::{Interpolation, Interpolator, Row};
 
-pub(crate) const TILE_EVENTS: usize = 1024;
+/// The events of a full tile.
+pub const TILE_EVENTS: usize = 1024;
 
 /// The dials of a monolith, and the knots that all responses of each share.
 #[derive(Clone, Debug, PartialEq)]
@@ -151,7 +152,9 @@ impl Draft {
                         .for_each(|(segment, &row)| store(segment, row));
                 } else {
                     let values = &self.values[response.start..][..knots.len()];
-                    interpolator.rows(kind, knots, values, store);
+                    interpolator.rows(kind, knots, values, |segment, row| {
+                        store(segment, row.map(|term| term as f32));
+                    });
                 }
             }
             first_row += run.len() * axes.n_segments(dial);

@@ -1,22 +1,23 @@
 //! Evaluation on a GPU.
 
+mod steps;
 mod upload;
 
-use gpu_core::{Device, DeviceBuffer, Graph, Launch, PinnedBuffer, Result, Stream};
+use gpu_core::{Device, DeviceBuffer, Launch, PinnedBuffer, Result, Stream};
 
 use crate::kernels::{BLOCK, SplinesDialWeights, SplinesTotalWeights, Step};
 use crate::monolith::Monolith;
 use crate::settings::Settings;
-pub(crate) use upload::DeviceMonolith;
+pub use steps::StepCarrier;
+pub use upload::DeviceMonolith;
 
 const FILL_CHUNK: usize = 1 << 20;
 
 /// The stream and buffers of one reweighter.
 pub(crate) struct Engine {
     stream: Stream,
-    graph: Graph,
-    host_steps: PinnedBuffer<Step>,
-    steps: DeviceBuffer<Step>,
+    monolith_bytes: usize,
+    steps: StepCarrier,
     weights: DeviceBuffer<f32>,
     /// Empty until the first download.
     host_weights: PinnedBuffer<f32>,
@@ -25,16 +26,15 @@ pub(crate) struct Engine {
 impl Engine {
     pub fn new(monolith: &Monolith, n_weights: usize, device: Device) -> Result<Self> {
         let stream = Stream::new(device)?;
-        DeviceMonolith::of(monolith, &stream)?;
+        let monolith_bytes = DeviceMonolith::of(monolith, &stream)?.bytes();
         let weights = DeviceBuffer::new(n_weights, &stream)?;
         let ones = vec![1.0; n_weights.min(FILL_CHUNK)];
         for start in (0..n_weights).step_by(FILL_CHUNK) {
             weights.write(start, &ones[..FILL_CHUNK.min(n_weights - start)], &stream)?;
         }
         Ok(Self {
-            graph: Graph::new(),
-            host_steps: PinnedBuffer::new(monolith.dials().len(), &stream)?,
-            steps: DeviceBuffer::new(monolith.dials().len(), &stream)?,
+            monolith_bytes,
+            steps: StepCarrier::new(&stream)?,
             weights,
             host_weights: PinnedBuffer::new(0, &stream)?,
             stream,
@@ -48,12 +48,11 @@ impl Engine {
         steps: &[Step],
         settings: &Settings,
     ) -> Result<()> {
-        self.host_steps.as_mut_slice()?.copy_from_slice(steps);
         let shape = Launch::covering(monolith.n_events(), BLOCK);
         let mut batch = self.stream.batch();
-        batch.upload(&self.host_steps, &self.steps)?;
+        let steps = self.steps.send(steps, &mut batch)?;
         let monolith = DeviceMonolith::of(monolith, &self.stream)?.view(&mut batch);
-        let (steps, weights) = (batch.input(&self.steps), batch.output(&self.weights));
+        let weights = batch.output(&self.weights);
         // SAFETY: the monolith was checked when it was built or read, there is a step for each dial
         // with one of its segments, and `weights` has the size of this mode and started as ones.
         unsafe {
@@ -77,7 +76,23 @@ impl Engine {
                 )?;
             }
         }
-        self.graph.submit(batch)
+        batch.submit()
+    }
+
+    pub fn device(&self) -> Device {
+        self.stream.device()
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.monolith_bytes + self.weights.len() * size_of::<f32>()
+    }
+
+    pub fn copy_weights(&self) -> Result<DeviceBuffer<f32>> {
+        let copy = DeviceBuffer::new(self.weights.len(), &self.stream)?;
+        let mut batch = self.stream.batch();
+        batch.copy_range(&self.weights, 0..copy.len(), &copy, 0)?;
+        batch.submit()?;
+        Ok(copy)
     }
 
     pub fn wait(&self) -> Result<()> {

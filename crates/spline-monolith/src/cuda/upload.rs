@@ -19,7 +19,8 @@ const _: () = assert!(
 );
 const _: () = assert!(MAX_EVENTS < 1 << 32, "a run's stride has 32 bits");
 
-pub(crate) struct DeviceMonolith {
+/// A monolith in one device's memory.
+pub struct DeviceMonolith {
     rows: DeviceBuffer<Row>,
     runs: DeviceBuffer<RunEntry>,
     tile_starts: DeviceBuffer<u64>,
@@ -38,6 +39,7 @@ impl DeviceMonolith {
             .get(stream, |stream| Self::upload(monolith, stream))
     }
 
+    /// The argument that gives it to the batch's kernels.
     pub fn view<'a>(&'a self, batch: &mut Batch<'a>) -> MonolithView {
         MonolithView {
             rows: batch.input(&self.rows),
@@ -48,6 +50,13 @@ impl DeviceMonolith {
             n_events: self.n_events,
             n_dials: self.n_dials,
         }
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        self.rows.len() * size_of::<Row>()
+            + self.runs.len() * size_of::<RunEntry>()
+            + self.parts.len() * size_of::<Part>()
+            + (self.tile_starts.len() + self.group_starts.len()) * size_of::<u64>()
     }
 
     fn upload(monolith: &Monolith, stream: &Stream) -> Result<Self> {

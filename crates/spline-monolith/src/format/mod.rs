@@ -5,7 +5,8 @@ mod graph_tree;
 mod outline;
 mod packed;
 mod saved_monolith;
-mod systematics;
+pub(crate) mod systematics;
+pub(crate) mod yaml;
 
 pub use graph_tree::read_graph_tree;
 pub use packed::{PACKED_MAGIC, read_packed, write_packed};

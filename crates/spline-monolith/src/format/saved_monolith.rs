@@ -2,10 +2,9 @@
 
 use root_io::{File, Number, Tree};
 
-use crate::builder::Builder;
 use crate::dial::Dial;
 use crate::error::{Error, Result, check_length, listed};
-use crate::interpolation::Interpolation;
+use crate::flat::{FlatArrays, contradiction, numbered_dials};
 use crate::monolith::Monolith;
 
 const KNOT_TREE: &str = "FastSplineInfoTree";
@@ -47,27 +46,20 @@ pub fn read_saved_monolith(file: &File, dials: Option<&[Dial]>) -> Result<Monoli
     let spans: Vec<u32> = all_values(&file.tree("EventInfo")?, "cpu_nParamPerEvent")?;
     check_length("entries in EventInfo", 2 * n_events, spans.len())?;
 
-    let numbered = |dial: usize| Dial::new(dial.to_string(), Interpolation::default());
-    let dials = dials.map_or_else(
-        || (0..knots.len()).map(numbered).collect(),
-        <[Dial]>::to_vec,
-    );
+    let dials = dials.map_or_else(|| numbered_dials(knots.len()), <[Dial]>::to_vec);
     check_length(
         "declared dials, as in the saved monolith",
         knots.len(),
         dials.len(),
     )?;
-    if let Some((dial, _)) = (dials.iter().zip(&knots))
-        .find(|(dial, knots)| dial.interpolation == Interpolation::LinearFunc && !knots.is_empty())
-    {
-        return Err(Error::dial(
-            &dial.name,
-            "is declared LinearFunc, but was saved as a spline",
-        ));
-    }
-    let mut builder = Builder::new(dials, n_events)?;
-    arrays.add_responses(spans.as_chunks().0, &knots, &mut builder)?;
-    Ok(builder.finish())
+    let arrays = FlatArrays {
+        cubic_coefficients: &arrays.coefficients,
+        cubic_first_rows: &arrays.first_rows,
+        cubic_dials: &arrays.dials,
+        cubic_spans: &spans,
+        ..FlatArrays::default()
+    };
+    arrays.build(dials, &knots)
 }
 
 struct Arrays {
@@ -76,7 +68,7 @@ struct Arrays {
     /// Each dial's knots, padded to one length.
     knot_table: Vec<f32>,
     first_rows: Vec<u32>,
-    dials: Vec<u32>,
+    dials: Vec<i16>,
 }
 
 impl Arrays {
@@ -89,65 +81,14 @@ impl Arrays {
             })
         };
         let floats = |(tree, branch): (Tree, String)| all_values::<f32>(&tree, &branch);
-        let indices = |(tree, branch): (Tree, String)| all_values::<u32>(&tree, &branch);
-        let arrays = Self {
+        let (row_tree, row_branch) = locate("ParamInfo", "nKnots_arr")?;
+        let (dial_tree, dial_branch) = locate("ParamInfo", "paramNo_arr")?;
+        Ok(Self {
             coefficients: floats(locate("Monolith", "coeff_many")?)?,
             knot_table: floats(locate("XKnots", "coeff_x")?)?,
-            first_rows: indices(locate("ParamInfo", "nKnots_arr")?)?,
-            dials: indices(locate("ParamInfo", "paramNo_arr")?)?,
-        };
-        check_length(
-            "values in nKnots_arr",
-            arrays.dials.len(),
-            arrays.first_rows.len(),
-        )?;
-        Ok(arrays)
-    }
-
-    /// `spans` holds each event's number of responses and its first. Responses and rows must
-    /// follow each other without gap or overlap, so that none is lost or used twice.
-    fn add_responses(
-        &self,
-        spans: &[[u32; 2]],
-        knots: &[Vec<f64>],
-        builder: &mut Builder,
-    ) -> Result<()> {
-        let all_rows = self.coefficients.as_chunks().0;
-        let (mut n_responses, mut n_rows) = (0, 0);
-        for (event, &[count, first]) in spans.iter().enumerate() {
-            let responses = first as usize..first as usize + count as usize;
-            if count > 0 && (responses.start != n_responses || responses.end > self.dials.len()) {
-                return Err(contradiction(format!(
-                    "event {event} has the responses {responses:?}, but {n_responses}..{} are left",
-                    self.dials.len()
-                )));
-            }
-            n_responses += responses.len();
-            for response in responses {
-                let dial = self.dials[response] as usize;
-                let Some(knots) = knots.get(dial).filter(|knots| !knots.is_empty()) else {
-                    let cause =
-                        format!("event {event} responds to dial {dial}, which has no knots");
-                    return Err(contradiction(cause));
-                };
-                let first_row = self.first_rows[response] as usize;
-                let rows = first_row..first_row + knots.len();
-                if rows.start != n_rows || rows.end > all_rows.len() {
-                    return Err(contradiction(format!(
-                        "event {event}, dial {dial} has the rows {rows:?}, but {n_rows}..{} are \
-                         left; do the dial's responses differ in their number of knots?",
-                        all_rows.len()
-                    )));
-                }
-                n_rows = rows.end;
-                builder.add_rows(event, dial, knots, &all_rows[rows])?;
-            }
-        }
-        check_length(
-            "responses, as EventInfo counts them",
-            n_responses,
-            self.dials.len(),
-        )
+            first_rows: all_values(&row_tree, &row_branch)?,
+            dials: all_values(&dial_tree, &dial_branch)?,
+        })
     }
 }
 
@@ -196,8 +137,4 @@ fn all_values<T: Number>(tree: &Tree, branch: &str) -> Result<Vec<T>> {
         }
     }
     Ok(all)
-}
-
-fn contradiction(cause: String) -> Error {
-    Error::Format(format!("the saved monolith contradicts itself: {cause}"))
 }

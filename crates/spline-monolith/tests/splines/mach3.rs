@@ -214,7 +214,7 @@ fn saved_monoliths_that_cannot_be_evaluated_are_refused() {
         (
             &spans,
             &[2, 0, 0, 2, 0, 2],
-            "expected 2 responses, as EventInfo counts them, found 3",
+            "expected 2 responses, as the events count them, found 3",
         ),
         (
             &[0, 3, 5],

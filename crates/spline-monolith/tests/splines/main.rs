@@ -3,6 +3,7 @@
 mod building;
 mod columns;
 mod curves;
+mod flat;
 mod graph_tree;
 mod mach3;
 mod packed;

@@ -1,0 +1,80 @@
+//! The likelihood of the spline workload: one point, a batch of 128, and the gradient.
+
+#[path = "support/s2m.rs"]
+mod s2m;
+
+use std::cell::LazyCell;
+
+use criterion::{Criterion, criterion_group, criterion_main};
+use spline_fit::{Backend, Likelihood, Model};
+
+const BATCH: usize = 128;
+
+fn likelihood(model: &Model, backend: Backend) -> Likelihood {
+    Likelihood::new(model, s2m::settings(), backend).unwrap()
+}
+
+/// A likelihood on the GPU that has shown the CPU's bits, and kept within its bound on memory.
+fn checked_on_gpu(model: &Model, device: gpu_core::Device) -> Likelihood {
+    let (before, width) = (device.memory_stats().live, model.parameters().len());
+    let mut pair = [Backend::Cuda(device.ordinal()), Backend::Cpu].map(|on| likelihood(model, on));
+    let points = s2m::values(BATCH * width)();
+    let last = &points[(BATCH - 1) * width..];
+    let [found, expected] = pair.each_mut().map(|likelihood| {
+        let mut gradient = vec![0.0; width];
+        (likelihood.gradient(last, &mut gradient).unwrap(), gradient)
+    });
+    assert_eq!(found, expected);
+    let [mut on_gpu, _] = pair;
+    assert_eq!(on_gpu.evaluate_batch(&points).unwrap()[BATCH - 1], expected.0);
+    let bytes = device.memory_stats().live - before;
+    assert!(bytes <= s2m::row_bytes(model.n_responses()) * 6 / 5, "{bytes} bytes");
+    on_gpu
+}
+
+/// Times the three calls as `<prefix>/splines/{llh,llh-batch,gradient}-<name>`.
+fn time_calls(criterion: &mut Criterion, prefix: &str, name: &str, make: impl FnOnce() -> Likelihood) {
+    let mut likelihood = LazyCell::new(make);
+    let mut time = |call: &str, n_points: usize, run: fn(&mut Likelihood, &[f64]) -> f64| {
+        let mut next_values = None;
+        criterion.bench_function(&format!("{prefix}/splines/{call}-{name}"), |bencher| {
+            let likelihood = &mut *likelihood;
+            let width = likelihood.model().parameters().len();
+            let next_values = next_values.get_or_insert_with(|| s2m::values(n_points * width));
+            bencher.iter(|| run(likelihood, &next_values()));
+        });
+    };
+    time("llh", 1, |likelihood, point| likelihood.evaluate(point).unwrap().total());
+    time("gradient", 1, |likelihood, point| {
+        let mut gradient = vec![0.0; point.len()];
+        likelihood.gradient(point, &mut gradient).unwrap();
+        gradient[0]
+    });
+    if prefix == "cuda" {
+        time("llh-batch", BATCH, |likelihood, points| likelihood.evaluate_batch(points).unwrap()[0].total());
+    }
+}
+
+fn on_cpu(criterion: &mut Criterion) {
+    time_calls(criterion, "cpu", "200k-all-threads", || likelihood(&s2m::model(200_000), Backend::Cpu));
+}
+
+fn on_gpu(criterion: &mut Criterion) {
+    let Some(device) = test_support::gpu() else {
+        return;
+    };
+    let shapes = [
+        ("200k", s2m::simulation(200_000), s2m::N_BINS),
+        ("2m", s2m::simulation(2_000_000), s2m::N_BINS),
+        ("2m-one-bin", s2m::simulation(2_000_000), 1),
+        ("2m-sparse", s2m::sparse_simulation(2_000_000), s2m::N_BINS),
+    ];
+    for (name, simulation, n_bins) in shapes {
+        time_calls(criterion, "cuda", name, || {
+            checked_on_gpu(&s2m::binned(simulation.monolith().unwrap(), n_bins), device)
+        });
+    }
+}
+
+criterion_group!(benches, on_cpu, on_gpu);
+criterion_main!(benches);

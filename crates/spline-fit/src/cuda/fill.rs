@@ -1,0 +1,159 @@
+//! Chooses the points of a pass, and the kernel that fills their groups.
+
+use gpu_core::{Batch, DevicePtr, Launch, Result, Stream};
+use spline_monolith::internals::StepCarrier;
+
+use super::Shared;
+use super::staged::Staged;
+use crate::engine::Point;
+use crate::kernels::{
+    FILL_BLOCK, FitFill, FitFill32, FitFill64, FitFill128, GROUP_EVENTS, MAX_WINDOW, Oddities,
+    Step, Window,
+};
+use crate::model::Storage;
+
+/// Up to this many points, it is quicker to stream the rows once for each.
+const FEW_POINTS: usize = 3;
+pub(super) const MAX_POINTS: usize = 128;
+/// The most doubles that the class factors or the groups' sums of several points may take.
+const MAX_SCRATCH: usize = 1 << 27;
+
+/// The leading points that make one pass, and the segments that they span.
+pub(super) struct Pass<'a> {
+    pub points: &'a [Point],
+    /// Empty for few points.
+    windows: Vec<Window>,
+}
+
+impl<'a> Pass<'a> {
+    pub fn new(model: &Storage, points: &'a [Point]) -> Self {
+        let scratch = (2 * model.group_bins.len()).max(model.classes.len());
+        let mut points = &points[..points
+            .len()
+            .min((MAX_SCRATCH / scratch).clamp(1, MAX_POINTS))];
+        while points.len() > FEW_POINTS {
+            let windows = windows(points);
+            if windows.iter().all(|window| window.length <= MAX_WINDOW) {
+                return Self { points, windows };
+            }
+            points = &points[..points.len() / 2];
+        }
+        Self {
+            points,
+            windows: Vec::new(),
+        }
+    }
+}
+
+fn windows(points: &[Point]) -> Vec<Window> {
+    let mut ranges = vec![[u32::MAX, 0]; points[0].dials.len()];
+    for point in points {
+        for ([low, high], step) in ranges.iter_mut().zip(&point.dials) {
+            (*low, *high) = (step.segment.min(*low), step.segment.max(*high));
+        }
+    }
+    let window = |[first, last]: [u32; 2]| Window {
+        first,
+        length: last - first + 1,
+    };
+    ranges.into_iter().map(window).collect()
+}
+
+/// Where a fill writes, as outputs of its batch.
+pub(super) struct Outputs {
+    /// Null unless there is one point.
+    pub products: DevicePtr<f32>,
+    pub sums: DevicePtr<f64>,
+    pub oddities: DevicePtr<Oddities>,
+}
+
+pub(super) struct Filler {
+    few_steps: StepCarrier,
+    many_steps: Staged<Step>,
+    windows: Staged<Window>,
+}
+
+impl Filler {
+    pub fn new(stream: &Stream) -> Result<Self> {
+        Ok(Self {
+            few_steps: StepCarrier::new(stream)?,
+            many_steps: Staged::new(stream)?,
+            windows: Staged::new(stream)?,
+        })
+    }
+
+    /// Queues the fill. For few points it leaves their steps in `shared`.
+    ///
+    /// # Safety
+    /// The views and the points are of one model, and the outputs have room for the pass.
+    pub unsafe fn launch<'a>(
+        &'a mut self,
+        pass: &Pass,
+        shared: &mut Shared,
+        outputs: Outputs,
+        batch: &mut Batch<'a>,
+    ) -> Result<()> {
+        let Outputs {
+            products,
+            sums,
+            oddities,
+        } = outputs;
+        let (points, monolith, events) = (pass.points, shared.monolith, shared.events);
+        let n_events = monolith.n_events as usize;
+        if points.len() <= FEW_POINTS {
+            let steps: Vec<_> = points.iter().map(|point| &point.dials[..]).collect();
+            shared.steps = bytemuck::cast(self.few_steps.send(&steps.concat(), batch)?);
+            let kernel = FitFill {
+                monolith,
+                steps: shared.steps,
+                events,
+                products,
+                sums,
+                oddities,
+            };
+            let shape = Launch::covering(n_events, FILL_BLOCK).rows(points.len());
+            // SAFETY: the caller vouches for the rest, and each point has a valid step for each dial.
+            return unsafe { batch.launch(shape, kernel) };
+        }
+
+        let n_padded = points.len().next_power_of_two().max(32);
+        let step = |dial: usize, point: usize| {
+            let step = points[point.min(points.len() - 1)].dials[dial];
+            Step {
+                segment: step.segment - pass.windows[dial].first,
+                offset: step.offset,
+            }
+        };
+        let n_dials = pass.windows.len();
+        let steps = self.many_steps.send([n_dials, n_padded], step, batch)?;
+        let windows = self
+            .windows
+            .send([n_dials, 1], |dial, _| pass.windows[dial], batch)?;
+        let (steps, windows) = (batch.input(steps), batch.input(windows));
+        let shape = Launch::covering(n_events, GROUP_EVENTS);
+        macro_rules! launch {
+            ($kernel:ident) => {
+                batch.launch(
+                    shape,
+                    $kernel {
+                        monolith,
+                        steps,
+                        windows,
+                        events,
+                        sums,
+                        oddities,
+                    },
+                )
+            };
+        }
+        // SAFETY: the caller vouches for the rest; the steps are padded to the kernel's points, and
+        // lie in windows that `Pass::new` found short enough.
+        unsafe {
+            match n_padded {
+                32 => launch!(FitFill32),
+                64 => launch!(FitFill64),
+                _ => launch!(FitFill128),
+            }
+        }
+    }
+}

@@ -1,0 +1,90 @@
+use gpu_core::{Batch, DeviceBuffer, DevicePtr, Launch, Result, Stream};
+
+use crate::kernels::{FitSumSpans, STRANDS, SUM_BLOCK};
+use crate::spans::Spans;
+
+/// [`Spans`] on a device, with room for the sums of all rounds but the last.
+pub(super) struct DeviceSpans {
+    early: Vec<Round>,
+    last: DeviceBuffer<u64>,
+    /// The values that the last round sums, in each row.
+    pub n_last_values: u64,
+}
+
+struct Round {
+    starts: DeviceBuffer<u64>,
+    sums: DeviceBuffer<f64>,
+}
+
+impl DeviceSpans {
+    pub fn new(spans: &Spans, stream: &Stream) -> Result<Self> {
+        let (early, last) = spans.rounds.split_at(spans.rounds.len() - 1);
+        let round = |starts: &Vec<u64>| {
+            Ok(Round {
+                starts: DeviceBuffer::from_slice(starts, stream)?,
+                sums: DeviceBuffer::new(0, stream)?,
+            })
+        };
+        Ok(Self {
+            early: early.iter().map(round).collect::<Result<_>>()?,
+            last: DeviceBuffer::from_slice(&last[0], stream)?,
+            n_last_values: last[0][last[0].len() - 1],
+        })
+    }
+
+    /// Queues all rounds but the last, and gives that round's values and starts.
+    ///
+    /// # Safety
+    /// `values` is of this batch, and holds `n_rows` rows of as many values as the spans cover.
+    pub unsafe fn sum_early<'a>(
+        &'a mut self,
+        mut values: DevicePtr<f64>,
+        n_rows: usize,
+        batch: &mut Batch<'a>,
+    ) -> Result<(DevicePtr<f64>, &'a DeviceBuffer<u64>)> {
+        for Round { starts, sums } in &mut self.early {
+            sums.grow(n_rows * (starts.len() - 1), batch.stream())?;
+            let sums = batch.output(sums);
+            // SAFETY: the caller vouches for the first values, and each round sized the next's.
+            unsafe { sum_round(values, starts, n_rows, sums, batch)? };
+            values = sums;
+        }
+        Ok((values, &self.last))
+    }
+
+    /// Queues the sums of one row.
+    ///
+    /// # Safety
+    /// As for [`Self::sum_early`]; and `sums` is an output of this batch, with one for each segment.
+    pub unsafe fn sum<'a>(
+        &'a mut self,
+        values: DevicePtr<f64>,
+        sums: DevicePtr<f64>,
+        batch: &mut Batch<'a>,
+    ) -> Result<()> {
+        // SAFETY: the caller vouches for both ends.
+        unsafe {
+            let (values, starts) = self.sum_early(values, 1, batch)?;
+            sum_round(values, starts, 1, sums, batch)
+        }
+    }
+}
+
+unsafe fn sum_round<'a>(
+    values: DevicePtr<f64>,
+    starts: &'a DeviceBuffer<u64>,
+    n_rows: usize,
+    sums: DevicePtr<f64>,
+    batch: &mut Batch<'a>,
+) -> Result<()> {
+    let n_spans = starts.len() - 1;
+    let shape = Launch::covering(n_spans * STRANDS as usize, SUM_BLOCK).rows(n_rows);
+    let kernel = FitSumSpans {
+        values,
+        starts: batch.input(starts),
+        n_spans: n_spans as u32,
+        sums,
+    };
+    // SAFETY: the caller vouches for the values and sums.
+    unsafe { batch.launch(shape, kernel) }
+}

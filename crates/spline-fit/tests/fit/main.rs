@@ -1,0 +1,14 @@
+//! Tests of spline-fit through its public API.
+
+mod engine;
+mod infer;
+mod reference;
+
+/// The tolerance is relative for numbers above 1, and absolute below.
+#[track_caller]
+fn assert_close(found: f64, expected: f64, tolerance: f64) {
+    assert!(
+        (found - expected).abs() <= tolerance * expected.abs().max(1.0),
+        "found {found:e}, expected {expected:e}"
+    );
+}

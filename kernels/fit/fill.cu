@@ -1,0 +1,47 @@
+#include "fit/events.cuh"
+
+HEP_SHARED constexpr uint32_t FILL_BLOCK = 128;
+
+__device__ inline void fill(const MonolithView& monolith, const StepList& steps,
+                            const EventsView& events, float* __restrict__ products,
+                            double* __restrict__ sums, Oddities* oddities, Fetch* fetches) {
+    const uint32_t event = hep::global_thread(), point = blockIdx.y;
+    if (event >= monolith.n_events) return;
+    const double scale = scale_of(events, event, point);
+    const float product = event_weight(monolith, steps_of(steps) + point * monolith.n_dials, event,
+                                       fetches + threadIdx.x / GROUP_EVENTS * PARTS_PER_ROUND);
+    if (products) products[event] = product;
+    const double weight = scale * product;
+    const uint32_t negative = __ballot_sync(hep::FULL_WARP, is_negative(weight));
+    const uint32_t non_finite = __ballot_sync(hep::FULL_WARP, !isfinite(weight));
+    if (hep::lane() == 0) {
+        if (negative) atomicAdd(&oddities[point].negative, __popc(negative));
+        if (non_finite) atomicAdd(&oddities[point].non_finite, __popc(non_finite));
+    }
+
+    // The lower half of the warp sums the weights, and the upper half their squares.
+    const double own = is_filled(events, weight) ? weight : 0.0;
+    const double other = __shfl_xor_sync(hep::FULL_WARP, own, 16);
+    const uint32_t half = hep::lane() / 16, n_groups = monolith.n_events / GROUP_EVENTS;
+    double sum = half ? own * own + other * other : own + other;
+    for (uint32_t apart = 8; apart > 0; apart /= 2)
+        sum += __shfl_xor_sync(hep::FULL_WARP, sum, apart);
+    if (hep::lane() % 16 == 0) {
+        sums_of(sums, n_groups, point)[half * n_groups + event / GROUP_EVENTS] = sum;
+    }
+}
+
+// Sums each group's weights and their squares, at one point or a few.
+//
+// Launch:   one thread per event, blocks of FILL_BLOCK; a row of blocks per point.
+// Reads:    monolith, steps[n_points * n_dials], events.
+// Writes:   sums[n_points * 2 * n_groups], every element; products[n_events] unless it is null;
+//           adds to oddities[n_points].
+// Assumes:  whole groups; one point if `products` is given.
+// CPU twin: cpu::fill, bit for bit.
+extern "C" __global__ void __launch_bounds__(FILL_BLOCK, 8)
+    fit_fill(MonolithView monolith, const __grid_constant__ StepList steps, EventsView events,
+             float* __restrict__ products, double* __restrict__ sums, Oddities* oddities) {
+    __shared__ Fetch fetches[FILL_BLOCK / GROUP_EVENTS * PARTS_PER_ROUND];
+    fill(monolith, steps, events, products, sums, oddities, fetches);
+}
