@@ -67,9 +67,9 @@ pub enum Error {
     MissingColumn {
         path: PathBuf,
         position: Position,
-        name: String,
-        ours: String,
-        closest: Vec<String>,
+        name: Box<str>,
+        ours: Box<str>,
+        closest: Box<[String]>,
     },
     #[error("{}{position}: there are two columns {name:?}", path.display())]
     RepeatedColumn {
@@ -95,9 +95,9 @@ pub enum Error {
     Cell {
         path: PathBuf,
         position: Position,
-        column: String,
-        text: String,
-        problem: String,
+        column: Box<str>,
+        text: Box<str>,
+        problem: Box<str>,
     },
     #[error("{}{position}: the rows of {event} are not together", path.display())]
     ScatteredEvent {

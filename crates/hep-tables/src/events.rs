@@ -97,6 +97,14 @@ impl Events {
         self.reader.no_rows()
     }
 
+    /// How much of the file has been read, from 0 to 1, which is a few megabytes ahead of the events.
+    /// Unknown for CSV from a pipe, and for scattered rows.
+    pub fn fraction_read(&self) -> Option<f64> {
+        self.reader
+            .fraction_read()
+            .filter(|_| self.gathered.is_none())
+    }
+
     /// Passes over `count` events, and returns how many there were.
     ///
     /// No numbers but the ids are parsed. If no event has been read yet, a ROOT or Parquet file

@@ -50,11 +50,15 @@ pub fn file_of(path: &Path) -> &Path {
 pub fn open(path: impl AsRef<Path>) -> Result<Box<dyn Read + Send>> {
     let path = path.as_ref();
     let file = File::open(path).map_err(|cause| Error::read(path, cause))?;
-    Ok(if is_gzipped(path) {
+    Ok(unpacking(path, file))
+}
+
+pub(crate) fn unpacking(path: &Path, file: impl Read + Send + 'static) -> Box<dyn Read + Send> {
+    if is_gzipped(path) {
         Box::new(MultiGzDecoder::new(file))
     } else {
         Box::new(file)
-    })
+    }
 }
 
 /// Opens a file for reading at any position. A gzipped file or a pipe is first copied to the

@@ -113,8 +113,8 @@ impl Source {
         Error::MissingColumn {
             path: self.path.clone(),
             position: self.header,
-            name: name.to_owned(),
-            ours: ours.to_owned(),
+            name: name.into(),
+            ours: ours.into(),
             closest: ranked.into_iter().map(|(_, known)| known).collect(),
         }
     }
@@ -129,9 +129,9 @@ impl Source {
         Error::Cell {
             path: self.path.clone(),
             position,
-            column: self.their_name(column).to_owned(),
-            text: excerpt(text),
-            problem,
+            column: self.their_name(column).into(),
+            text: excerpt(text).into(),
+            problem: problem.into(),
         }
     }
 }

@@ -124,6 +124,16 @@ impl Reader {
         Ok(Some(rows))
     }
 
+    pub(crate) fn fraction_read(&self) -> Option<f64> {
+        match &self.input {
+            Input::Text(input) => {
+                Some(input.n_bytes_read()? as f64 / self.file_size?.max(1) as f64)
+            }
+            Input::Typed(input) => Some(input.fraction_read()),
+            Input::Ended => None,
+        }
+    }
+
     pub(crate) fn no_rows(&self) -> Rows {
         Rows::new(Arc::clone(&self.source))
     }

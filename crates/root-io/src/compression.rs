@@ -11,6 +11,20 @@ const LZMA_MEMORY_LIMIT_KIB: u32 = 128 * 1024;
 const LZ4_MAX_RATIO: usize = 255;
 /// Four bytes of a ZSTD frame stand for at most 128 KiB.
 const ZSTD_MAX_RATIO: usize = 32 * 1024;
+/// A record may unpack to this much, and [`MAX_RATIO`] times its stored size.
+const ALWAYS_ALLOWED_BYTES: usize = 64 << 20;
+const MAX_RATIO: usize = 100;
+
+/// Refuses a decompression bomb.
+pub(crate) fn check_ratio(stored_size: usize, size: usize) -> Result<()> {
+    if size.saturating_sub(ALWAYS_ALLOWED_BYTES) / MAX_RATIO > stored_size {
+        return Err(Error::unsupported(
+            format!("unpacking {size} bytes from {stored_size}"),
+            "if the file is sound, write it with smaller baskets or clusters",
+        ));
+    }
+    Ok(())
+}
 
 /// Turns the rest of `stored` into the `size` bytes it stands for.
 ///
@@ -19,6 +33,7 @@ pub(crate) fn unpack(mut stored: Cursor<'_>, size: usize) -> Result<Vec<u8>> {
     if stored.remaining() == size {
         return Ok(stored.bytes(size)?.to_vec());
     }
+    check_ratio(stored.remaining(), size)?;
     let mut out = Vec::new();
     while out.len() < size {
         let start = stored.position();

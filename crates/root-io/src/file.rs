@@ -9,6 +9,7 @@ use crate::cursor::Cursor;
 use crate::description::read_tree;
 use crate::error::{Error, Result};
 use crate::key::{Key, WIDE_VERSION, join_path};
+use crate::ntuple;
 use crate::source::Source;
 use crate::streamers::Streamers;
 use crate::table::{Field, fields_of_tree};
@@ -107,7 +108,7 @@ impl File {
         }
         let error = if key.is_rntuple() {
             Error::unsupported(
-                "RNTuple",
+                "reading an RNTuple as a tree",
                 "save the data as a TTree (in uproot, with mktree)",
             )
         } else {
@@ -121,9 +122,16 @@ impl File {
     /// The columns of a tree or an RNTuple, named as for [`key`](Self::key). Their data stays on disk.
     ///
     /// # Errors
-    /// Those of [`tree`](Self::tree).
+    /// Those of [`key`](Self::key) and [`read`](Self::read); [`Error::Mismatch`] for any other class.
     pub fn fields(&self, name: &str) -> Result<Vec<Field>> {
-        self.tree(name).map(fields_of_tree)
+        let key = self.find(name, "tree", |key| key.is_tree() || key.is_rntuple())?;
+        if !key.is_rntuple() {
+            return self.tree(name).map(fields_of_tree);
+        }
+        ntuple::read_fields(&self.source, key).map_err(|error| {
+            self.source
+                .locate(error.within(format_args!("RNTuple {name:?}")))
+        })
     }
 
     fn find(

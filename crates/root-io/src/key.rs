@@ -102,14 +102,18 @@ impl Key {
 /// The path of `name` inside the directory or branch `parent`, which is empty at the top.
 pub(crate) fn join_path(parent: &str, name: &str) -> Result<String> {
     if parent.len() + name.len() >= MAX_PATH_BYTES {
-        return Err(Error::unsupported(
-            format!("a name longer than {MAX_PATH_BYTES} bytes"),
-            "shorten it, or nest less deeply",
-        ));
+        return Err(name_too_long());
     }
     Ok(if parent.is_empty() {
         name.to_owned()
     } else {
         format!("{parent}/{name}")
     })
+}
+
+pub(crate) fn name_too_long() -> Error {
+    Error::unsupported(
+        format!("a name longer than {MAX_PATH_BYTES} bytes"),
+        "shorten it, or nest less deeply",
+    )
 }

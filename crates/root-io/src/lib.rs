@@ -10,6 +10,7 @@ mod error;
 mod file;
 mod key;
 mod layout;
+mod ntuple;
 mod number;
 mod objects;
 mod source;

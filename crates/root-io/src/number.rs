@@ -41,6 +41,10 @@ macro_rules! number_types {
         }
 
         impl Numbers {
+            pub(crate) fn len(&self) -> usize {
+                match self { $(Self::$variant(values) => values.len(),)* }
+            }
+
             pub(crate) fn number_type(&self) -> NumberType {
                 match self { $(Self::$variant(_) => NumberType::$variant,)* }
             }

@@ -1,11 +1,13 @@
 //! A tree or an RNTuple seen as named fields of numbers, text and lists of these.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use crate::branch::{Branch, Column};
 use crate::cursor::Cursor;
 use crate::error::{Error, Result};
 use crate::layout::Layout;
+use crate::ntuple::Leaf;
 use crate::number::{NumberType, Numbers};
 use crate::tree::Tree;
 
@@ -33,7 +35,7 @@ pub struct Field {
     /// Whether it holds text.
     pub is_text: bool,
     /// The entries of each basket or cluster, in order from 0.
-    pub chunks: Vec<Range<u64>>,
+    pub chunks: Arc<[Range<u64>]>,
     pub(crate) storage: Storage,
 }
 
@@ -42,6 +44,7 @@ pub(crate) enum Storage {
     Numbers(Branch),
     /// Standard vectors and strings, of this type of number.
     Nested(Branch, NumberType),
+    Ntuple(Leaf),
 }
 
 impl Field {
@@ -56,6 +59,7 @@ impl Field {
     pub fn read(&self, chunk: usize) -> Result<Array> {
         let entries = self.chunks[chunk].clone();
         match &self.storage {
+            Storage::Ntuple(leaf) => leaf.read(chunk, entries),
             Storage::Numbers(branch) => {
                 let number = branch.number_type().unwrap_or(NumberType::U8);
                 let (numbers, offsets) = number.read(branch, entries)?;

@@ -1,8 +1,10 @@
 //! Cuts a CSV file into pieces of whole rows, which all cores split while the next are read.
 
-use std::io::{Chain, Read};
+use std::fs::File;
+use std::io::{Chain, Read, Seek};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use memchr::{memchr, memchr_iter, memrchr};
 use rayon::prelude::*;
@@ -12,7 +14,7 @@ use super::decimal::WINDOW;
 use super::header::Header;
 use super::line_ends::LineFeeds;
 use crate::block::{self, Block};
-use crate::file::open;
+use crate::file::unpacking;
 use crate::names::Source;
 use crate::{Error, Position, Renames, Result, Schema};
 
@@ -37,6 +39,8 @@ pub(crate) struct Input {
 
 struct Text {
     path: PathBuf,
+    /// Under the stream.
+    file: Arc<File>,
     /// `None` after the end or an error.
     stream: Option<Stream>,
     /// Read from the stream, and in no piece yet.
@@ -70,6 +74,11 @@ impl Input {
         Ok((source, Self { text, ahead }))
     }
 
+    /// How much of the stored file has been read. Unknown for a pipe.
+    pub fn n_bytes_read(&self) -> Option<u64> {
+        (&*self.text.file).stream_position().ok()
+    }
+
     /// The next blocks; none at the end.
     pub fn read(&mut self, source: &Source, finds_events: bool) -> Vec<Result<Block>> {
         let (pieces, separator) = (std::mem::take(&mut self.ahead), self.text.separator);
@@ -101,9 +110,13 @@ impl Input {
 impl Text {
     /// Reads the head of the file into `rest`.
     fn open(path: &Path) -> Result<Self> {
+        let file = Arc::new(File::open(path).map_err(|cause| Error::read(path, cause))?);
         let mut text = Self {
             path: path.to_owned(),
-            stream: Some(LineFeeds::new(open(path)?.chain(&b"\n"[..]))),
+            stream: Some(LineFeeds::new(
+                unpacking(path, file.clone()).chain(&b"\n"[..]),
+            )),
+            file,
             rest: Vec::new(),
             next_line: 1,
             separator: b',',

@@ -244,6 +244,10 @@ impl Input {
         Ok((source, input))
     }
 
+    pub fn fraction_read(&self) -> f64 {
+        self.entries.start as f64 / self.entries.end.max(1) as f64
+    }
+
     /// The next block; `None` at the end.
     pub fn read(&mut self, source: &Source, finds_events: bool) -> Result<Option<Block>> {
         self.read_columns(source, |_| true)?

@@ -1,6 +1,8 @@
 use std::io::Write;
 
-use hep_tables::{Cell, Error, Events, Grouping, Reader, Renames, Result, Schema};
+use hep_tables::{Cell, Error, Events, Grouping, Reader, Renames, Result, Schema, column_names};
+use rand::{Rng, SeedableRng};
+use rand_chacha::ChaCha8Rng;
 
 fn with_file<T>(name: &str, bytes: &[u8], read: impl FnOnce(&std::path::Path) -> T) -> T {
     let folder = tempfile::tempdir().unwrap();
@@ -220,4 +222,110 @@ fn a_scattered_event_is_gathered_or_refused_and_never_split() {
         events(text, Grouping::Scattered).unwrap(),
         ["event 1: [2]", "event 2: [1, 3]"]
     );
+}
+
+#[test]
+fn short_numbers_equal_the_standard_librarys() {
+    let mut random = ChaCha8Rng::seed_from_u64(1);
+    // The first lie halfway between two `f32`, or round to there as an `f64`.
+    let mut cells = [
+        "16777217",
+        "8388608.5",
+        "1.00000005960464",
+        "-0",
+        ".5",
+        "5.",
+        "9007199254740993",
+    ]
+    .map(str::to_owned)
+    .to_vec();
+    for _ in 0..200_000 {
+        let mut cell: String = (0..random.random_range(1..19))
+            .map(|_| random.random_range('0'..='9'))
+            .collect();
+        if random.random_bool(0.8) {
+            cell.insert(random.random_range(0..=cell.len()), '.');
+        }
+        cells.push(if random.random() {
+            format!("-{cell}")
+        } else {
+            cell
+        });
+        let low = random.random_range(1f32..1e6);
+        cells.push(
+            format!("{:.15}", (f64::from(low) + f64::from(low.next_up())) / 2.0)[..16].to_owned(),
+        );
+    }
+    let rows = with_file(
+        "x.csv",
+        format!("x\n{}", cells.join("\n")).as_bytes(),
+        |path| Reader::open(path, &Schema::new(["x"]), &Renames::default())?.read_all(),
+    );
+    let rows = rows.unwrap();
+    let found = rows
+        .column::<f32>("x")
+        .unwrap()
+        .into_iter()
+        .zip(rows.column::<f64>("x").unwrap());
+    for (cell, (narrow, wide)) in cells.iter().zip(found) {
+        assert_eq!(
+            narrow.to_bits(),
+            cell.parse::<f32>().unwrap().to_bits(),
+            "{cell}"
+        );
+        assert_eq!(
+            wide.to_bits(),
+            cell.parse::<f64>().unwrap().to_bits(),
+            "{cell}"
+        );
+    }
+    for text in [".", "-", "-.", "1.2.3", "1-2", "--1", "1:", "1/", "1é"] {
+        assert!(
+            cell::<f64>(text).is_err() && cell::<i64>(text).is_err(),
+            "{text}"
+        );
+    }
+}
+
+#[test]
+fn names_are_found_without_a_schema() {
+    for text in [
+        "det_id,energy\n3,0.5\n",
+        "\u{feff}\"det_id\";\"energy\";\r\n3;0.5;\r\n",
+        "Hit energy by cell and layer\n\nExported,today\ndet_id,energy\n3,0.5\n",
+        ",det_id,energy\n0,3,0.5\n",
+        "# det_id energy\n3.000e+00   0.5\n",
+        "#det_id\tenergy\n",
+        "det_id, energy\nHB, high\n",
+    ] {
+        assert_eq!(
+            with_file("t.csv", text.as_bytes(), |path| column_names(path)).unwrap(),
+            ["det_id", "energy"],
+            "{text:?}"
+        );
+    }
+}
+
+#[test]
+fn a_schema_may_have_aliases_and_name_a_headerless_files_fields() {
+    let schema = Schema::new(["x", "energy"])
+        .optional(["z"])
+        .alias("energy", "weight")
+        .headerless(["x", "energy", "z"]);
+    let read = |text: &str| {
+        let rows = with_file("t.csv", text.as_bytes(), |path| {
+            Reader::open(path, &schema, &Renames::default())?.read_all()
+        })?;
+        Ok::<_, Error>((rows.column::<u8>("energy")?, rows.has("z")))
+    };
+    for (text, has_z) in [
+        ("1, 2.00\n3, 4\n", false),
+        ("# note\n1;2;0\n3;4;0", true),
+        ("weight,x\n2,1\n4,3", false),
+        ("weight,x,energy\n0,0,2\n0,0,4", false),
+    ] {
+        assert_eq!(read(text).unwrap(), (vec![2, 4], has_z), "{text:?}");
+    }
+    crate::check_error(read("1,2,3,4\n"), "no header line");
+    crate::check_error(read("1,2\n3,y\n"), "line 2, column energy");
 }

@@ -7,7 +7,7 @@ use super::buffer::Buffer;
 type Class = (&'static str, i32, u32, &'static str);
 
 #[rustfmt::skip]
-const CLASSES: [Class; 25] = [
+const CLASSES: [Class; 24] = [
     ("TObject", 1, 0x901b_c02d, "UInt_t fUniqueID, UInt_t fBits"),
     ("TString", 2, 0x0001_7419, ""),
     ("TNamed", 1, 0xdfb7_4a3c, "TObject, TString fName, TString fTitle"),
@@ -50,7 +50,6 @@ const CLASSES: [Class; 25] = [
     ("TLeafL", 1, 0xde32_0862, "TLeaf, Long64_t fMinimum, Long64_t fMaximum"),
     ("TLeafF", 1, 0x3add_9d72, "TLeaf, float fMinimum, float fMaximum"),
     ("TLeafD", 1, 0x118e_8776, "TLeaf, double fMinimum, double fMaximum"),
-    ("TLeafC", 1, 0xfbe3_b2f3, "TLeaf, int fMinimum, int fMaximum"),
     ("TLeafElement", 1, 0xa04f_8893, "TLeaf, int fID, int fType"),
 ];
 

@@ -13,9 +13,8 @@ const BASKET_FIELD_BYTES: usize = 2 + 4 * 4 + 1;
 const BASKET_SIZE: i32 = 32_000;
 const ENTRY_OFFSETS: i32 = 1000;
 const MAX_ENTRIES: i64 = 1_000_000_000_000;
-/// The checksums of `ROOT::TIOFeatures` and of `vector<string>`.
+/// The checksum of `ROOT::TIOFeatures`.
 const FEATURES_CHECKSUM: u32 = 0x1aa1_2f10;
-const TEXTS_CHECKSUM: u32 = 0x100e_72bc;
 
 /// Consecutive entries of a branch.
 #[derive(Clone, Debug)]
@@ -32,7 +31,7 @@ pub enum Entries {
         /// The earlier branch of `i32` that holds their lengths.
         counter: usize,
     },
-    /// A text for each, as in `x/C`.
+    /// A `std::string` for each.
     Text(Vec<String>),
     /// A `vector<string>` for each.
     TextLists {
@@ -69,14 +68,14 @@ pub struct PackedBasket {
     pub(super) object_size: usize,
     pub(super) stored: Vec<u8>,
     n_entries: usize,
-    /// The room that a reader needs for the longest list or text.
+    /// The length of its longest list of numbers.
     longest: usize,
 }
 
 struct Branch {
     name: String,
     kind: Kind,
-    /// The longest of its texts, or of the lists that it counts.
+    /// For a counter, its largest value, by which readers size their buffers.
     maximum: Option<usize>,
     baskets: Vec<Extent>,
     unpacked_bytes: u64,
@@ -125,7 +124,7 @@ impl TreeWriter {
             branches.push(Branch {
                 name: name.clone(),
                 kind,
-                maximum: (kind == Kind::Text).then_some(1),
+                maximum: None,
                 baskets: Vec::new(),
                 unpacked_bytes: 0,
             });
@@ -161,7 +160,6 @@ impl TreeWriter {
             Entries::Text(texts) => {
                 for text in texts {
                     starts.push(data.0.len());
-                    longest = longest.max(text.len() + 1);
                     data.string(text);
                 }
             }
@@ -239,12 +237,9 @@ impl TreeWriter {
             branch.baskets.push(extent);
             branch.unpacked_bytes +=
                 (extent.size as usize - basket.stored.len() + basket.object_size) as u64;
-            let keeper = match branch.kind {
-                Kind::Numbers(_, Some(counter)) => counter,
-                _ => at,
-            };
-            if let Some(maximum) = &mut self.branches[keeper].maximum {
-                *maximum = basket.longest.max(*maximum);
+            if let Kind::Numbers(_, Some(counter)) = branch.kind {
+                let maximum = &mut self.branches[counter].maximum;
+                *maximum = Some(basket.longest).max(*maximum);
             }
         }
     }
@@ -333,20 +328,24 @@ impl TreeWriter {
                 base.number(true).numbers(&positions).string("");
             });
         };
-        if branch.kind != Kind::TextLists {
-            buffer.object("TBranch", base);
-            return;
-        }
+        let (class, checksum, version, role): (_, u32, i16, _) = match branch.kind {
+            Kind::Text => ("string", 0x6e6f_1604, 2, -1),
+            Kind::TextLists => ("vector<string>", 0x100e_72bc, 6, 0),
+            Kind::Numbers(..) => {
+                buffer.object("TBranch", base);
+                return;
+            }
+        };
         buffer.object("TBranchElement", |buffer| {
             buffer.block(10, |element| {
                 base(element);
                 element
-                    .string("vector<string>")
+                    .string(class)
                     .string("")
                     .string("")
-                    .number(TEXTS_CHECKSUM)
-                    .number(6i16);
-                element.numbers(&[-1, 0, -1, 0, 0, 0]); // a whole object, with no counters
+                    .number(checksum)
+                    .number(version);
+                element.numbers(&[-1, role, -1, 0, 0, 0]); // a whole object, with no counters
             });
         });
     }
@@ -354,8 +353,7 @@ impl TreeWriter {
     fn leaf(&self, branch: &Branch) -> Leaf {
         use NumberType::*;
         let (class, suffix, size) = match branch.kind {
-            Kind::Text => ("TLeafC", "/C", 1),
-            Kind::TextLists => ("TLeafElement", "", 0),
+            Kind::Text | Kind::TextLists => ("TLeafElement", "", 0),
             Kind::Numbers(number, _) => {
                 let (class, suffix) = match number {
                     Bool => ("TLeafO", "/O"),
@@ -410,22 +408,20 @@ impl Leaves {
         self.tags
             .push((self.key_size + TAG_OFFSET + buffer.0.len()) as u32);
         let maximum = branch.maximum.map(|maximum| maximum as i32);
-        let is_text = branch.kind == Kind::Text;
         buffer.object(leaf.class, |buffer| {
             buffer.block(1, |typed| {
                 typed.block(2, |base| {
-                    let length = maximum.filter(|_| is_text).unwrap_or(1);
                     base.tnamed(&branch.leaf_name(), &leaf.title).numbers(&[
-                        length,
+                        1,
                         leaf.size as i32,
                         0,
                     ]);
-                    base.number(maximum.is_some() && !is_text)
+                    base.number(maximum.is_some())
                         .number(leaf.suffix.ends_with(char::is_lowercase));
                     base.number(leaf.counter.map_or(0, |counter| self.tags[counter]));
                 });
                 match (branch.kind, maximum) {
-                    (Kind::TextLists, _) => typed.numbers(&[-1, -1]),
+                    (Kind::Text | Kind::TextLists, _) => typed.numbers(&[-1, -1]),
                     (_, Some(maximum)) => typed.numbers(&[0, maximum]),
                     (_, None) => typed.zeros(2 * leaf.size),
                 };

@@ -2,16 +2,18 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
+use std::ops::Range;
 
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
-use root_io::Error;
+use root_io::{Error, Field};
+use twox_hash::XxHash3_64;
 
-use crate::{CODECS, SHAPES, SHAPES_626, WIDE, message, open, tree};
+use crate::{CODECS, NTUPLE, SHAPES, SHAPES_626, WIDE, message, open, tree};
 
 /// Ten times the largest of the files that are damaged here.
 const MAX_ALLOCATION: usize = 1 << 20;
-const DEFAULT_ROUNDS: u64 = 1500;
+const ROUNDS: usize = 1000;
 
 thread_local! {
     static LARGEST_ALLOCATION: Cell<usize> = const { Cell::new(0) };
@@ -44,6 +46,15 @@ fn read_everything(bytes: &[u8]) -> Vec<Error> {
     };
     let mut errors = Vec::new();
     for key in file.keys() {
+        if key.is_tree() || key.is_rntuple() {
+            let fields = file.fields(key.name()).map_err(|error| errors.push(error));
+            // A tree's plain numbers are read below.
+            let is_new =
+                |field: &&Field| key.is_rntuple() || field.is_text || field.depth > Some(1);
+            for field in fields.iter().flatten().filter(is_new) {
+                errors.extend((0..field.chunks.len()).filter_map(|chunk| field.read(chunk).err()));
+            }
+        }
         if !key.is_tree() {
             errors.extend(file.read(key).err());
             continue;
@@ -59,6 +70,27 @@ fn read_everything(bytes: &[u8]) -> Vec<Error> {
         }
     }
     errors
+}
+
+/// The RNTuple envelopes and small pages that end in their checksum. Sealing them again after the
+/// damage lets it reach the parser.
+fn sealed_ranges(bytes: &[u8]) -> Vec<Range<usize>> {
+    let word = |at: usize| Some(u64::from_le_bytes(*bytes.get(at..)?.first_chunk()?));
+    let is_sealed = |range: &Range<usize>| {
+        word(range.end).is_some_and(|sum| sum == XxHash3_64::oneshot(&bytes[range.clone()]))
+    };
+    let candidates = |start: usize| {
+        let envelope = word(start).filter(|word| (1..=3).contains(&(word & 0xffff)));
+        let envelope = envelope.and_then(|word| ((word >> 16) as usize).checked_sub(8));
+        envelope
+            .into_iter()
+            .chain([72, 120, 128])
+            .map(move |length| start..start + length)
+    };
+    (0..bytes.len())
+        .flat_map(candidates)
+        .filter(is_sealed)
+        .collect()
 }
 
 fn mutate(bytes: &mut [u8], random: &mut ChaCha8Rng) {
@@ -78,11 +110,15 @@ fn mutate(bytes: &mut [u8], random: &mut ChaCha8Rng) {
     }
 }
 
-/// `ROOT_IO_MUTATIONS` sets the rounds per file, for a longer run.
 #[test]
 fn seeded_mutations() {
-    let rounds = std::env::var("ROOT_IO_MUTATIONS").map_or(DEFAULT_ROUNDS, |n| n.parse().unwrap());
-    for (file, original) in [SHAPES, SHAPES_626, CODECS, WIDE].into_iter().enumerate() {
+    let rounds = test_support::mutation_rounds(ROUNDS) as u64;
+    for (file, original) in [SHAPES, SHAPES_626, CODECS, WIDE, NTUPLE]
+        .into_iter()
+        .enumerate()
+    {
+        let sealed = sealed_ranges(original);
+        assert!(original != NTUPLE || sealed.len() > 20);
         let is_damage = |error: &Error| matches!(error, Error::Damaged { .. });
         assert!(!read_everything(original).iter().any(is_damage));
         let mut noticed = 0;
@@ -91,6 +127,10 @@ fn seeded_mutations() {
             let mut bytes = original.to_vec();
             for _ in 0..random.random_range(1..=8) {
                 mutate(&mut bytes, &mut random);
+            }
+            for range in &sealed {
+                let checksum = XxHash3_64::oneshot(&bytes[range.clone()]);
+                bytes[range.end..][..8].copy_from_slice(&checksum.to_le_bytes());
             }
             LARGEST_ALLOCATION.set(0);
             let errors = std::panic::catch_unwind(|| read_everything(&bytes))
@@ -187,4 +227,26 @@ fn a_damaged_block_is_located_and_spares_other_branches() {
             40
         );
     }
+}
+
+#[test]
+fn a_record_that_claims_a_gigabyte_is_refused_unread() {
+    let key = b"\x07TBasket\x04grid\x04zstd";
+    let names = CODECS
+        .windows(key.len())
+        .position(|bytes| bytes == key)
+        .unwrap();
+    let mut bytes = CODECS.to_vec();
+    // The unpacked size lies 28 bytes before the names of a wide key.
+    bytes[names - 28..][..4].copy_from_slice(&(1u32 << 30).to_be_bytes());
+    let refusal = message(
+        tree(&bytes, "codecs/zstd")
+            .branch("grid")
+            .unwrap()
+            .values::<f64>(..),
+    );
+    assert!(
+        refusal.contains("unpacking 1073741824 bytes from"),
+        "{refusal}"
+    );
 }

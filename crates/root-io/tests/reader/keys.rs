@@ -85,7 +85,7 @@ fn what_is_not_a_tree_is_named() {
     let file = open(CODECS).unwrap();
     assert_eq!(
         message(file.tree("modern")),
-        r#"key "modern": RNTuple is not supported; save the data as a TTree (in uproot, with mktree)"#
+        r#"key "modern": reading an RNTuple as a tree is not supported; save the data as a TTree (in uproot, with mktree)"#
     );
     assert_eq!(
         message(file.tree("a/b/note")),

@@ -2,6 +2,7 @@
 
 mod branches;
 mod damage;
+mod fields;
 mod keys;
 mod objects;
 mod public_data;
@@ -15,6 +16,7 @@ const SHAPES: &[u8] = include_bytes!("../fixtures/root640_shapes.root");
 const BLOCKS: &[u8] = include_bytes!("../fixtures/root640_blocks.root");
 const CODECS: &[u8] = include_bytes!("../fixtures/uproot_codecs.root");
 const WIDE: &[u8] = include_bytes!("../fixtures/uproot_wide.root");
+const NTUPLE: &[u8] = include_bytes!("../fixtures/root640_ntuple.root");
 const CODEC_NAMES: [&str; 4] = ["zlib", "lzma", "lz4", "zstd"];
 
 fn open(bytes: &[u8]) -> Result<File, Error> {
