@@ -1,112 +1,5 @@
 // The three-threshold algorithm.
-#include "clusters.cuh"
-#include "common/math.cuh"
-#include "tile.cuh"
-
-// The settings of clustering, as Rust's Settings describes them.
-HEP_SHARED struct Cuts {
-    float channel_threshold;
-    float seed_threshold;
-    float cluster_threshold;
-    float min_charge;
-    uint32_t max_holes;
-    uint32_t max_bad;
-    uint32_t max_adjacent_bad;
-    uint32_t max_size;
-    uint32_t max_extended_size;  // With the added bad strips.
-};
-
-// The conditions on the device.
-HEP_SHARED struct Calibration {
-    const Module* modules;
-    const uint16_t* noise;      // Per strip.
-    const float* inverse_gain;  // Per APV.
-    uint64_t n_modules;
-};
-
-__device__ __forceinline__ float sigma_of(uint32_t noise_word) { return float(noise_word) * 0.1f; }
-
-// `adc >= trunc(sigma * threshold)`, at any size of the product.
-__device__ __forceinline__ bool reaches(uint32_t adc, float sigma, float threshold) {
-    return float(adc + 1) > sigma * threshold;
-}
-
-// The strips that a walk along a cluster takes at once. Most clusters need one step.
-constexpr uint32_t STEP = 4;
-
-// One module of the tile, addressed by strip.
-struct ModuleStrips {
-    const Tile& tile;
-    uint32_t index;
-    uint32_t origin;  // The position of strip 0.
-    const uint16_t* noise;
-
-    __device__ __forceinline__ ModuleStrips(const Tile& tile, const Calibration& calibration,
-                                            uint32_t position)
-        : tile(tile),
-          index(position / MODULE_STRIDE),
-          origin(index * MODULE_STRIDE),
-          noise(calibration.noise + tile.modules[index].first_strip) {}
-
-    __device__ __forceinline__ const Module& module() const { return tile.modules[index]; }
-
-    // Strips outside the module, such as -1 wrapped around, are not bad.
-    __device__ __forceinline__ bool is_bad(uint32_t strip) const {
-        return strip < module().n_strips && __ldg(noise + strip) & BAD_STRIP;
-    }
-
-    // The saturation codes 254 and 255 stay; other ADCs are scaled, rounded and saturated.
-    __device__ __forceinline__ uint32_t amplitude(uint32_t strip) const {
-        const uint32_t adc = tile.adcs[origin + strip];
-        const float scaled = float(adc) * tile.inverse_gain[index][strip / APV_STRIPS] + 0.5f;
-        return adc > 253 ? adc : scaled >= 1023.0f ? 255 : uint32_t(fminf(scaled, 254.0f));
-    }
-
-    // The strips of the candidate that begins at a position.
-    __device__ __forceinline__ Span candidate(uint32_t position) const {
-        return {position - origin, tile.covered.find(false, position, TILE_POSITIONS) - position};
-    }
-
-    __device__ __forceinline__ Span with_bad_neighbours(Span strips, uint32_t most) const {
-        uint32_t left = 0, right = 0;
-        while (left < most && is_bad(strips.start - left - 1)) ++left;
-        while (right < most && is_bad(strips.start + strips.len + right)) ++right;
-        return {strips.start - left, left + strips.len + right};
-    }
-
-    __device__ __forceinline__ bool accepts(Span strips, const Cuts& cuts) const {
-        if (strips.len > cuts.max_size) return false;
-        const uint32_t end = strips.start + strips.len;
-        uint32_t adc_sum = 0;
-        float variance = 0.0f;
-        uint32_t seeds = 0;
-        for (uint32_t first = strips.start; first < end; first += 32) {
-            const uint32_t inside = ~0u >> (32 - min(end - first, 32u));
-            seeds |= tile.seeds.window(origin + first) & inside;
-            const uint8_t* adcs = tile.adcs + origin + first;
-            const uint16_t* words = noise + first;
-            // In strip order, as the rounding of the variance requires.
-#pragma unroll 1
-            for (uint32_t kept = tile.kept.window(origin + first) & inside; kept != 0;
-                 kept >>= STEP, adcs += STEP, words += STEP) {
-                uint32_t word[STEP];
-#pragma unroll
-                for (uint32_t i = 0; i < STEP; ++i) word[i] = kept >> i & 1 ? __ldg(words + i) : 0;
-#pragma unroll
-                for (uint32_t i = 0; i < STEP; ++i) {
-                    if (kept >> i & 1) adc_sum += adcs[i];
-                    variance += sigma_of(word[i]) * sigma_of(word[i]);
-                }
-            }
-        }
-        const float least_square = variance * (cuts.cluster_threshold * cuts.cluster_threshold);
-        if (seeds == 0 || least_square > float(adc_sum) * float(adc_sum)) return false;
-        if (cuts.min_charge <= 0.0f) return true;
-        uint32_t charge = 0;
-        for (uint32_t strip = strips.start; strip < end; ++strip) charge += amplitude(strip);
-        return float(charge) * module().inverse_thickness > cuts.min_charge;
-    }
-};
+#include "rows.cuh"
 
 // Clears the tile and loads its modules and slots. Returns the number of its digis.
 __device__ __forceinline__ uint32_t begin_tile(Tile& tile, uint32_t first_module,
@@ -204,32 +97,6 @@ __device__ __forceinline__ void link_strips(Tile& tile, const Calibration& calib
     }
 }
 
-__device__ __forceinline__ void write_row(const ModuleStrips& strips, Span span, uint32_t row,
-                                          uint32_t adc_offset, const ClustersView& clusters) {
-    uint32_t charge = 0, moment = 0;
-    uint8_t* out = clusters.adcs + adc_offset;
-#pragma unroll 1
-    for (uint32_t first = 0; first < span.len; first += STEP, out += STEP) {
-        uint32_t amplitude[STEP];
-#pragma unroll
-        for (uint32_t i = 0; i < STEP; ++i) amplitude[i] = strips.amplitude(span.start + first + i);
-#pragma unroll
-        for (uint32_t i = 0; i < STEP; ++i) {
-            const bool is_inside = first + i < span.len;
-            if (is_inside) out[i] = amplitude[i];
-            charge += is_inside ? amplitude[i] : 0;
-            moment += is_inside ? (first + i) * amplitude[i] : 0;
-        }
-    }
-    clusters.det_id[row] = strips.module().det_id;
-    clusters.first_strip[row] = span.start;
-    clusters.size[row] = span.len;
-    clusters.charge[row] = float(charge);
-    clusters.barycenter[row] =
-        hep::canonical(float(span.start) + float(moment) / float(charge) + 0.5f);
-    clusters.adc_offset[row] = adc_offset;
-}
-
 // Finds the clusters, and writes them in order of module and position.
 //
 // A block judges all candidates of its modules, learns from the earlier blocks where its rows
@@ -291,6 +158,7 @@ extern "C" __global__ void __launch_bounds__(CLUSTER_BLOCK, 6)
         uint32_t n_adcs;
         const uint32_t offset = next_offset + hep::block_exclusive_sum(span.len, n_adcs);
         next_offset += n_adcs;
-        if (is_active) write_row(strips, span, uint32_t(before >> 32) + rank, offset, clusters);
+        write_row(tile, calibration, position, span, uint32_t(before >> 32) + rank, offset,
+                  clusters);
     });
 }

@@ -22,6 +22,7 @@ HEP_SHARED struct Module {
     uint32_t first_strip;  // Where its strips begin in the noise table; a multiple of 128.
     uint32_t n_strips;
     float inverse_thickness;
+    float most_variance;  // Above the mean variance of any good strips, however it is rounded.
 };
 
 // A stretch of an array: a fragment's bytes, or a channel's digis.

@@ -16,7 +16,8 @@ constexpr uint32_t MODULE_APVS = MODULE_STRIPS / APV_STRIPS;
 constexpr uint32_t MODULE_STRIDE = MODULE_STRIPS + 32;
 // Each thread looks after 64 positions.
 constexpr uint32_t TILE_POSITIONS = 64 * CLUSTER_BLOCK;
-static_assert(TILE_MODULES * MODULE_STRIDE + 32 <= TILE_POSITIONS && TILE_SLOTS <= SEARCHED_SLOTS);
+static_assert(TILE_MODULES * MODULE_STRIDE + APV_STRIPS <= TILE_POSITIONS &&
+              TILE_SLOTS <= SEARCHED_SLOTS);
 
 // A bit per position.
 struct alignas(8) Bits {
@@ -67,9 +68,18 @@ struct Tile {
     Bits covered;                              // Kept, or in a gap that a candidate bridges.
     Bits accepted;                             // The first kept strip of a cluster.
     Module modules[TILE_MODULES];
-    float inverse_gain[TILE_MODULES][MODULE_APVS + 1];  // A walk may read a little too far.
+    float inverse_gain[TILE_MODULES][MODULE_APVS + 1];  // A walk may read up to an APV too far.
     uint32_t digis_before[SEARCHED_SLOTS];  // Per slot: the digis of the tile's earlier slots.
     uint32_t first_digi[SEARCHED_SLOTS];    // Per slot: where its digis are in global memory.
+
+    // Of 1 to 8 positions from `at` on.
+    __device__ __forceinline__ uint32_t sum_of_adcs(uint32_t at, uint32_t count) const {
+        const uint32_t* words = reinterpret_cast<const uint32_t*>(adcs) + at / 4;
+        const uint64_t ones = 0x0101010101010101ull >> (64 - 8 * count);
+        const uint32_t low =
+            __dp4a(__funnelshift_r(words[0], words[1], 8 * at), uint32_t(ones), 0u);
+        return __dp4a(__funnelshift_r(words[1], words[2], 8 * at), uint32_t(ones >> 32), low);
+    }
 };
 
 // Spreads the set bits of all threads' 64 positions evenly over the block, in rising order. Each

@@ -69,10 +69,14 @@ extern "C" __global__ void __launch_bounds__(UNPACK_BLOCK)
     const uint64_t* words = event + bytes.start / 8;
     const uint32_t n_words = bytes.len / 8;
 
-    Outcome outcome = {};
+    if (n_words == 0) {
+        if (threadIdx.x % CHANNEL_LANES == 0 && slot < SLOT_NO_CONDITIONS) slots[slot] = Span{};
+        return;
+    }
+    Outcome outcome;
     if (n_words > STAGED_WORDS) {
         outcome = unpack_fragment(words, n_words, slot, checks, saturates, digis + bytes.start);
-    } else if (n_words > 0) {
+    } else {
         for (uint32_t at = threadIdx.x; at < n_words; at += UNPACK_BLOCK) staged[at] = words[at];
         __syncthreads();
         outcome = unpack_fragment(staged, n_words, slot, checks, saturates, digis + bytes.start);

@@ -15,6 +15,8 @@ use crate::kernels::{BAD_STRIP, Module};
 pub(crate) const MAX_MODULES: usize = 65_536;
 /// The largest noise, in tenths of an ADC count: nine bits.
 pub(crate) const MAX_TENTHS: u16 = 511;
+/// Four times the share by which rounding can change the summed variance of a whole module.
+pub(crate) const VARIANCE_SLACK: f32 = 2e-4;
 /// A vector load that begins at the last strip reads this far past it.
 const NOISE_PADDING: usize = 8;
 /// Marks a strip that no row has described yet; no real noise word has these bits.
@@ -150,10 +152,19 @@ impl Conditions {
     }
 
     pub(crate) fn from_tables(
-        modules: Vec<Module>,
+        mut modules: Vec<Module>,
         words: &[u16],
         inverse_gain: Vec<f32>,
     ) -> Result<Self> {
+        for module in &mut modules {
+            let words = &words[module.first_strip as usize..][..module.n_strips as usize];
+            // As signed numbers, the words of bad strips are negative.
+            let tenths = words
+                .iter()
+                .map(|word| word.cast_signed())
+                .fold(0, i16::max);
+            module.most_variance = (f32::from(tenths) * 0.1).powi(2) * (1.0 + VARIANCE_SLACK);
+        }
         let mut noise = MmapMut::map_anon(size_of::<u16>() * (words.len() + NOISE_PADDING))?;
         // An event reads a little from every page. A system without huge ones is only slower.
         #[cfg(target_os = "linux")]
@@ -186,6 +197,19 @@ impl fmt::Debug for Conditions {
         f.debug_struct("Conditions")
             .field("n_modules", &self.n_modules())
             .finish_non_exhaustive()
+    }
+}
+
+impl Module {
+    /// [`Conditions::from_tables`] completes it.
+    pub(crate) fn new(det_id: u32, first_strip: u32, n_strips: u32) -> Self {
+        Self {
+            det_id,
+            first_strip,
+            n_strips,
+            inverse_thickness: thickness(det_id).recip(),
+            most_variance: 0.0,
+        }
     }
 }
 
@@ -223,12 +247,7 @@ fn distinct_modules(det_ids: &[u32], n_strips: usize) -> Result<Vec<Module>> {
     ids.sort_unstable();
     ids.dedup();
     check_limit("modules", ids.len(), MAX_MODULES)?;
-    let module = |det_id| Module {
-        det_id,
-        first_strip: 0,
-        n_strips: n_strips as u32,
-        inverse_thickness: thickness(det_id).recip(),
-    };
+    let module = |det_id| Module::new(det_id, 0, n_strips as u32);
     Ok(ids.into_iter().map(module).collect())
 }
 

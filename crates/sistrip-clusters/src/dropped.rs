@@ -98,6 +98,35 @@ impl fmt::Display for Dropped {
     }
 }
 
+impl DropReason {
+    /// A word for tables, such as `bad_status`. It never changes.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Unframed => "unframed",
+            Self::Duplicate => "duplicate",
+            Self::Missing => "missing",
+            Self::TooShort => "too_short",
+            Self::BadFormat => "bad_format",
+            Self::BadMarker => "bad_marker",
+            Self::BadLength => "bad_length",
+            Self::WrongFedId => "wrong_fed_id",
+            Self::LinkError => "link_error",
+            Self::BadCrc => "bad_crc",
+            Self::UnsupportedMode => "unsupported_mode",
+            Self::Overflow => "overflow",
+            Self::BadChannelChain => "bad_channel_chain",
+            Self::UnitAbsent => "unit_absent",
+            Self::BadStatus => "bad_status",
+            Self::WrongAddress => "wrong_address",
+            Self::ChannelTooLong => "channel_too_long",
+            Self::UnknownPacketCode => "unknown_packet_code",
+            Self::BadGroup => "bad_group",
+            Self::Uncabled => "uncabled",
+            Self::NoConditions => "no_conditions",
+        }
+    }
+}
+
 impl fmt::Display for DropReason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {

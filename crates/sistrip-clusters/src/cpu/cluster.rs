@@ -11,12 +11,9 @@ use fearless_simd::{f32x16, i32x16};
 use super::column::{Column, LANES};
 use super::runs::MODULE_STRIDE;
 use super::sums::{Kept, ONE_SEED, Sums, Totals};
-use crate::conditions::Tables;
+use crate::conditions::{Tables, VARIANCE_SLACK};
 use crate::kernels::{BAD_STRIP, Module};
 use crate::settings::Settings;
-
-/// Four times what rounding can change in the variance of a whole module.
-const VARIANCE_SLACK: f32 = 2e-4;
 
 /// The clusters of a tile of modules, before their last columns are computed.
 #[derive(Default)]

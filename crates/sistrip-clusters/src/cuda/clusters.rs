@@ -11,8 +11,8 @@ use crate::detector::MODULE_STRIPS;
 use crate::error::{Result, check_lengths, check_limit};
 use crate::kernels::{Capacity, ClusterCounts, ClustersColumns, ClustersView, SistripCopyClusters};
 
-/// Enough to fill the bus, and few enough to leave the GPU to other streams.
-const COPY_BLOCKS: usize = 32;
+/// Enough to fill the bus. More hold up other streams' kernels and uploads.
+const COPY_BLOCKS: usize = 8;
 const COPY_BLOCK: u32 = 256;
 /// Keeps the kernels' 32-bit offsets from wrapping.
 const MAX_ROOM: usize = 1 << 31;

@@ -36,6 +36,11 @@ impl<R: Read> FrdReader<R> {
         }
     }
 
+    /// How much of the file has been read, from 0 to 1, if its header gives its size.
+    pub fn fraction_read(&self) -> Option<f64> {
+        (self.declared_size > 0).then(|| (self.offset as f64 / self.declared_size as f64).min(1.0))
+    }
+
     /// Reads `len` bytes, or all that are left. The vector grows only as bytes arrive.
     fn read_up_to(&mut self, len: usize) -> Result<Vec<u8>> {
         let mut bytes = Vec::with_capacity(len.min(2 * self.longest));

@@ -10,7 +10,7 @@ use bytemuck::Pod;
 use serde::{Deserialize, Serialize};
 
 use crate::conditions::{Conditions, MAX_MODULES, MAX_TENTHS};
-use crate::detector::{APV_STRIPS, CHANNEL_STRIPS, MODULE_STRIPS, thickness};
+use crate::detector::{APV_STRIPS, CHANNEL_STRIPS, MODULE_STRIPS};
 use crate::error::{Error, Result};
 use crate::kernels::{BAD_STRIP, Module};
 
@@ -91,12 +91,7 @@ impl Conditions {
         else {
             return refuse(start, "the packed conditions contradict themselves".into());
         };
-        let module = |(det_id, first_strip, n_strips)| Module {
-            det_id,
-            first_strip,
-            n_strips,
-            inverse_thickness: thickness(det_id).recip(),
-        };
+        let module = |(det_id, first_strip, n_strips)| Module::new(det_id, first_strip, n_strips);
         Self::from_tables(
             outline.modules.into_iter().map(module).collect(),
             &noise,

@@ -14,14 +14,19 @@ use crate::reference::Cluster;
 use crate::tables::{DigiTable, Tracker, read_clusters, read_events, read_table};
 use crate::{assert_clusters, assert_column};
 
-on_each_backend!(
-    ttbar_gives_its_clusters,
-    ttbar_gives_its_digis,
-    recorded_event_gives_its_digis,
-    readout_formats_give_their_digis,
-    edge_sets_match,
-    cmssw_unit_cases_match,
-);
+on_each_backend!(readout_formats_give_their_digis, edge_sets_match,);
+
+/// These repeat the kernels on much input, which is too slow under `racecheck`.
+mod large {
+    use super::*;
+
+    on_each_backend!(
+        ttbar_gives_its_clusters,
+        ttbar_gives_its_digis,
+        recorded_event_gives_its_digis,
+        cmssw_unit_cases_match
+    );
+}
 
 struct Ttbar {
     tracker: Tracker,

@@ -14,13 +14,21 @@ use crate::reference::Reference;
 use crate::tables::{DigiTable, Tracker};
 
 on_each_backend!(
-    random_events_match_the_reference,
     extreme_occupancies_match_the_reference,
     simulated_events_match_the_reference,
-    packing_then_unpacking_is_the_identity,
-    ties_of_the_cluster_threshold_fall_as_in_the_reference,
     a_worked_example,
 );
+
+/// These repeat the kernels on much input, which is too slow under `racecheck`.
+mod large {
+    use super::*;
+
+    on_each_backend!(
+        random_events_match_the_reference,
+        packing_then_unpacking_is_the_identity,
+        ties_of_the_cluster_threshold_fall_as_in_the_reference
+    );
+}
 
 fn pick<T: Copy>(rng: &mut ChaCha8Rng, choices: &[T]) -> T {
     *choices.choose(rng).unwrap()
