@@ -164,7 +164,7 @@ impl FlatArrays<'_> {
 
 /// An event's responses, which must be the first of those that are left.
 fn take(spans: &[u32], event: usize, left: &mut Range<usize>) -> Result<Range<usize>> {
-    let Some(&[count @ 1.., first]) = spans.as_chunks().0.get(event) else {
+    let Some(&[count @ 1..=u32::MAX, first]) = spans.as_chunks().0.get(event) else {
         return Ok(0..0);
     };
     let responses = first as usize..first as usize + count as usize;
