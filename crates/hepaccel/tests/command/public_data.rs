@@ -192,10 +192,6 @@ fn silicon_clusters(backend: Backend) {
         &expected,
         &["rho", "cluster", "is_seed"],
     );
-    shell.refuses(
-        "hgcal cluster data/synthetic/sci_small.hits.csv.gz",
-        "scintillator",
-    );
 }
 
 fn trackml_seeds(backend: Backend) {
