@@ -1,17 +1,20 @@
 //! `strips cluster`.
 
-use std::path::{Path, PathBuf};
+use std::collections::BTreeSet;
+use std::path::PathBuf;
 
 use gpu_core::Backend;
-use hep_tables::{EventId, Rows, Schema, Values};
+use hep_tables::{Rows, Values};
 use sistrip_clusters::{
-    Clustered, Clusterizer, Clusters, Conditions, Digis, DropSummary, Settings, StripColumns,
+    Cabling, Clustered, Clusterizer, Clusters, Conditions, Digis, DropSummary, Settings,
 };
 
-use super::input::{open_raw, read_cabling, warn_of_drops};
+use super::Damage;
+use super::conditions::read_conditions;
+use super::input::{open_digis, read_cabling, side_by_side, with_digis};
 use crate::columns::{Table, table};
 use crate::frame::{Origin, Run, Source, execute};
-use crate::plot::{Histogram, Marks, Plot};
+use crate::plot::Histogram;
 use crate::{Error, Job, Options, Report, Result};
 
 /// Finds strip clusters by the three-threshold algorithm.
@@ -20,12 +23,18 @@ use crate::{Error, Job, Options, Report, Result};
 pub struct Cluster {
     /// FRD files named `.raw`, or tables of `det_id,strip,adc`.
     pub input: Vec<PathBuf>,
-    /// A table of `det_id,strip,noise,gain,bad`.
+    /// A table of `det_id,strip,noise,gain,bad`, or a `.strips` file packed from one.
     pub conditions: Option<PathBuf>,
+    /// For a first look without `conditions`: the noise of every strip, in ADC counts.
+    pub noise: Option<f32>,
+    /// With `noise`: the gain of every strip, or else 1.
+    pub gain: Option<f32>,
     /// A table of `det_id,apv_pair,fed_id,fed_ch`, which raw data needs.
     pub cabling: Option<PathBuf>,
     /// The thresholds, and the checks on raw data.
     pub settings: Settings,
+    /// What to do about damaged raw data.
+    pub damage: Damage,
 }
 
 impl Cluster {
@@ -34,129 +43,195 @@ impl Cluster {
         Self {
             input: vec![input.into()],
             conditions: Some(conditions.into()),
+            noise: None,
+            gain: None,
             cabling: None,
             settings: Settings::default(),
+            damage: Damage::default(),
         }
+    }
+
+    /// Whether the files are raw data, and not digis.
+    fn is_raw(&self, files: &[PathBuf]) -> Result<bool> {
+        let is_raw = |file: &&PathBuf| hep_tables::extension(file) == "raw";
+        let (raw, table) = (
+            files.iter().find(is_raw),
+            files.iter().find(|file| !is_raw(file)),
+        );
+        match (raw, table) {
+            (Some(_), Some(table)) => Err(Error::in_file(
+                table,
+                "the inputs must all be .raw files, or all be tables",
+            )),
+            (Some(raw), None) if self.cabling.is_none() => Err(Error::in_file(
+                raw,
+                "raw data needs --cabling, which maps FED channels to modules",
+            )),
+            (None, Some(table)) if self.damage.dropped.is_some() => Err(Error::in_file(
+                table,
+                "--dropped is for raw data, and these are digis",
+            )),
+            _ => Ok(raw.is_some()),
+        }
+    }
+
+    fn conditions(&self, run: &mut Run, cabling: Option<&Cabling>) -> Result<Conditions> {
+        match (&self.conditions, self.noise, self.gain) {
+            (Some(path), None, None) => read_conditions(run, path),
+            (Some(_), ..) => Err(Error::settings(
+                "--noise and --gain stand in for --conditions: give one or the other",
+            )),
+            (None, None, _) => Err(Error::settings(
+                "clustering needs --conditions, or for a first look --noise",
+            )),
+            (None, Some(noise), gain) => {
+                let gain = gain.unwrap_or(1.0);
+                run.report.warn(format!(
+                    "no conditions were given: every strip counts as good, with noise {noise} and gain {gain}"
+                ));
+                let det_ids = cabling.map(Cabling::det_ids).unwrap_or_default();
+                Conditions::uniform(&det_ids, noise, gain).map_err(Error::settings)
+            }
+        }
+    }
+
+    fn stream<T: Send>(
+        &self,
+        run: &mut Run,
+        events: Source<T>,
+        start: impl Fn(Backend) -> Result<Engine> + Sync,
+        find: impl Fn(&mut Engine, &Origin, T) -> Result<Clustered> + Sync,
+    ) -> Result<()> {
+        let mut drops = DropSummary::default();
+        let (mut charges, mut widths) = (
+            Histogram::new(0.0..1000.0, 125),
+            Histogram::new(0.5..24.5, 24),
+        );
+        let (mut n_without_conditions, mut n_without_charge) = (0, 0);
+        let sinks = self.damage.sinks(run.sink(columns(Clusters::default())));
+        let wants_plot = run.wants_plot();
+        run.stream(
+            events,
+            sinks,
+            start,
+            |engine, origin, event| {
+                let Clustered {
+                    clusters,
+                    dropped,
+                    n_digis_without_conditions,
+                    ..
+                } = find(engine, origin, event)?;
+                let counts = (n_digis_without_conditions, clusters.n_zero_charge());
+                let drawn = wants_plot.then(|| (clusters.charge.clone(), clusters.size.clone()));
+                Ok((
+                    self.damage.tables(columns(clusters), &dropped),
+                    (dropped, counts, drawn),
+                ))
+            },
+            |_, _, (dropped, counts, drawn)| {
+                drops.add(&dropped);
+                n_without_conditions += counts.0;
+                n_without_charge += counts.1;
+                let (charge, size) = drawn.unwrap_or_default();
+                charges.fill(charge);
+                widths.fill(size);
+                Ok(())
+            },
+        )?;
+        self.damage.warn(run, &drops);
+        if n_without_conditions > 0 {
+            run.report.warn(format!(
+                "{n_without_conditions} digis were left out: the conditions lack their modules"
+            ));
+        }
+        if n_without_charge > 0 {
+            run.report.warn(format!(
+                "{n_without_charge} clusters have no charge, so their barycenter is NaN"
+            ));
+        }
+        let histograms = [
+            (["charge, ADC counts", "clusters"], charges),
+            (["width, strips", "clusters"], widths),
+        ];
+        run.plot(|| side_by_side("Strip clusters", histograms))
     }
 }
 
 impl Job for Cluster {
     fn run(&self, options: &Options) -> Result<Report> {
-        let conditions = self
-            .conditions
-            .as_deref()
-            .ok_or_else(|| Error::settings("clustering needs --conditions"))?;
         execute("strips cluster", self, options, |run| {
             let files = run.inputs.expand(&self.input)?;
-            let is_raw = hep_tables::extension(&files[0]) == "raw";
-            if is_raw && self.cabling.is_none() {
-                let cause = "raw data needs --cabling, which maps FED channels to modules";
-                return Err(Error::in_file(&files[0], cause));
-            }
-            let cabling = read_cabling(run, self.cabling.as_deref())?;
-            let conditions = read_conditions(run, conditions)?;
+            let is_raw = self.is_raw(&files)?;
+            let cabling = self
+                .cabling
+                .as_ref()
+                .map(|path| read_cabling(run, path))
+                .transpose()?;
+            let conditions = self.conditions(run, cabling.as_ref())?;
             let start = |backend| {
-                let engine = Clusterizer::new(
+                let clusterizer = Clusterizer::new(
                     &conditions,
                     cabling.as_ref(),
                     self.settings.clone(),
                     backend,
                 );
-                engine.map_err(|cause| match (&cause, &self.cabling) {
+                let clusterizer = clusterizer.map_err(|cause| match (&cause, &self.cabling) {
                     (sistrip_clusters::Error::CablingMismatch { .. }, Some(file)) => {
                         Error::in_file(file, cause)
                     }
                     _ => Error::settings(cause),
+                })?;
+                Ok(Engine {
+                    clusterizer,
+                    backend,
+                    det_ids: BTreeSet::new(),
                 })
             };
             if is_raw {
-                let events = open_raw(run, &files)?;
-                cluster(run, events, start, |engine, origin, event| {
-                    engine.run_raw(&event).map_err(|cause| origin.blame(cause))
+                let events = self.damage.open(run, &files)?;
+                self.stream(run, events, start, |engine, origin, event| {
+                    engine
+                        .clusterizer
+                        .run_raw(&event)
+                        .map_err(|cause| origin.blame(cause))
                 })
             } else {
-                let (_, events) =
-                    run.open_events(&files, &Schema::new(["det_id", "strip", "adc"]))?;
-                cluster(run, events, start, |engine, origin, rows: Rows| {
-                    let digis = Digis {
-                        det_id: &rows.column("det_id")?,
-                        strip: &rows.column("strip")?,
-                        adc: &rows.column("adc")?,
-                    };
-                    engine
-                        .run_digis(digis)
-                        .map_err(|cause| Error::in_rows(&rows, cause.row(), origin.id, cause))
+                let events = open_digis(run, &files)?;
+                self.stream(run, events, start, |engine, origin, rows: Rows| {
+                    with_digis(&rows, origin, |digis| engine.run_digis(digis, self))
                 })
             }
         })
     }
 }
 
-fn read_conditions(run: &mut Run, path: &Path) -> Result<Conditions> {
-    let rows = run.read_table(
-        path,
-        &Schema::new(["det_id", "strip", "noise", "gain", "bad"]),
-    )?;
-    let conditions = Conditions::from_strips(StripColumns {
-        det_id: &rows.column("det_id")?,
-        strip: &rows.column("strip")?,
-        noise: &rows.column("noise")?,
-        gain: &rows.column("gain")?,
-        bad: &rows.column("bad")?,
-    });
-    conditions.map_err(|cause| Error::in_rows(&rows, cause.row(), EventId::default(), cause))
+struct Engine {
+    clusterizer: Clusterizer,
+    backend: Backend,
+    /// The modules that stand-in conditions cover.
+    det_ids: BTreeSet<u32>,
 }
 
-fn cluster<T: Send>(
-    run: &mut Run,
-    events: Source<T>,
-    start: impl Fn(Backend) -> Result<Clusterizer> + Sync,
-    find: impl Fn(&mut Clusterizer, &Origin, T) -> Result<Clustered> + Sync,
-) -> Result<()> {
-    let (mut drops, mut charges) = (DropSummary::default(), Histogram::new(0.0..1000.0, 125));
-    let (mut n_without_conditions, mut n_without_charge) = (0, 0);
-    let sink = run.sink(columns(Clusters::default()));
-    let wants_plot = run.wants_plot();
-    run.stream(
-        events,
-        vec![sink],
-        start,
-        |engine, origin, event| {
-            let found = find(engine, origin, event)?;
-            let counts = (
-                found.n_digis_without_conditions,
-                found.clusters.n_zero_charge(),
-            );
-            let drawn = wants_plot.then(|| found.clusters.charge.clone());
-            Ok((
-                vec![columns(found.clusters)],
-                (found.dropped, counts, drawn),
-            ))
-        },
-        |_, _, (dropped, counts, drawn)| {
-            drops.add(&dropped);
-            n_without_conditions += counts.0;
-            n_without_charge += counts.1;
-            charges.fill(drawn.unwrap_or_default());
-            Ok(())
-        },
-    )?;
-    warn_of_drops(run, &drops);
-    if n_without_conditions > 0 {
-        run.report.warn(format!(
-            "{n_without_conditions} digis were left out: the conditions lack their modules"
-        ));
+impl Engine {
+    /// Nothing lists a table's modules beforehand, so stand-in conditions grow as they appear.
+    fn run_digis(
+        &mut self,
+        digis: Digis<'_>,
+        job: &Cluster,
+    ) -> sistrip_clusters::Result<Clustered> {
+        if let Some(noise) = job.noise {
+            let n_known = self.det_ids.len();
+            self.det_ids
+                .extend(digis.det_id.chunk_by(|a, b| a == b).map(|run| run[0]));
+            if self.det_ids.len() > n_known {
+                let det_ids = Vec::from_iter(self.det_ids.iter().copied());
+                let conditions = Conditions::uniform(&det_ids, noise, job.gain.unwrap_or(1.0))?;
+                self.clusterizer =
+                    Clusterizer::new(&conditions, None, job.settings.clone(), self.backend)?;
+            }
+        }
+        self.clusterizer.run_digis(digis)
     }
-    if n_without_charge > 0 {
-        run.report.warn(format!(
-            "{n_without_charge} clusters have no charge, so their barycenter is NaN"
-        ));
-    }
-    run.plot(|| Plot {
-        title: "Strip clusters".to_owned(),
-        labels: ["charge, ADC counts", "clusters"],
-        marks: Marks::Histogram(charges),
-    })
 }
 
 fn columns(clusters: Clusters) -> Table {

@@ -1,16 +1,15 @@
-//! The files that both strip jobs read.
+//! The tables that several strip jobs read.
 
-use std::io::{BufReader, Read};
 use std::path::{Path, PathBuf};
 
-use hep_tables::{EventId, Schema};
-use sistrip_clusters::{Cabling, CablingColumns, DropSummary, FrdReader, RawEvent};
+use hep_tables::{EventId, Rows, Schema};
+use sistrip_clusters::{Cabling, CablingColumns, Digis};
 
-use crate::frame::{FileEvents, Run, Source};
+use crate::frame::{Origin, Run, Source};
+use crate::plot::{Histogram, Marks, Plot};
 use crate::{Error, Result};
 
-pub(super) fn read_cabling(run: &mut Run, path: Option<&Path>) -> Result<Option<Cabling>> {
-    let Some(path) = path else { return Ok(None) };
+pub(super) fn read_cabling(run: &Run, path: &Path) -> Result<Cabling> {
     let rows = run.read_table(
         path,
         &Schema::new(["det_id", "apv_pair", "fed_id", "fed_ch"]),
@@ -21,55 +20,54 @@ pub(super) fn read_cabling(run: &mut Run, path: Option<&Path>) -> Result<Option<
         fed_id: &rows.column("fed_id")?,
         fed_ch: &rows.column("fed_ch")?,
     });
-    cabling
-        .map(Some)
-        .map_err(|cause| Error::in_rows(&rows, cause.row(), EventId::default(), cause))
+    cabling.map_err(|cause| Error::in_rows(&rows, cause.row(), EventId::default(), cause))
 }
 
-struct RawFile {
-    path: PathBuf,
-    reader: FrdReader<BufReader<Box<dyn Read + Send>>>,
+pub(super) fn open_digis<'a>(run: &Run, names: &[PathBuf]) -> Result<Source<'a, Rows>> {
+    Ok(run
+        .open_events(names, &Schema::new(["det_id", "strip", "adc"]))?
+        .1)
 }
 
-impl FileEvents for RawFile {
-    type Event = RawEvent;
+/// Hands an event's digis to `work`, and names the line of one that it refuses.
+pub(super) fn with_digis<T>(
+    rows: &Rows,
+    origin: &Origin,
+    work: impl FnOnce(Digis<'_>) -> sistrip_clusters::Result<T>,
+) -> Result<T> {
+    let digis = Digis {
+        det_id: &rows.column("det_id")?,
+        strip: &rows.column("strip")?,
+        adc: &rows.column("adc")?,
+    };
+    work(digis).map_err(|cause| Error::in_rows(rows, cause.row(), origin.id, cause))
+}
 
-    fn blank_id(&self) -> EventId {
-        EventId {
-            run: Some(0),
-            event: Some(0),
+/// The spectrum of a run's digis.
+pub(super) struct Amplitudes(pub Histogram);
+
+impl Amplitudes {
+    pub fn new() -> Self {
+        Self(Histogram::new(0.0..256.0, 128))
+    }
+
+    pub fn plot(self) -> Plot {
+        Plot {
+            title: "Strip digis".to_owned(),
+            labels: ["amplitude, ADC counts", "digis"],
+            marks: Marks::Histogram(self.0),
         }
     }
-
-    fn next_event(&mut self) -> Result<Option<(EventId, RawEvent)>> {
-        let event = self.reader.next().transpose();
-        let event = event.map_err(|cause| Error::in_file(&self.path, cause))?;
-        Ok(event.map(|event| {
-            let (run, number) = (event.id().run.into(), event.id().event.into());
-            (
-                EventId {
-                    run: Some(run),
-                    event: Some(number),
-                },
-                event,
-            )
-        }))
-    }
 }
 
-pub(super) fn open_raw<'a>(run: &Run, names: &[PathBuf]) -> Result<Source<'a, RawEvent>> {
-    let inputs = run.inputs.clone();
-    Source::of_files(&run.inputs, run.options, names, move |path| {
-        let reader = FrdReader::new(BufReader::new(hep_tables::open(inputs.note(path))?));
-        Ok(RawFile {
-            path: path.to_owned(),
-            reader,
+/// Histograms side by side, each with its axes' labels.
+pub(super) fn side_by_side(title: &str, histograms: [([&str; 2], Histogram); 2]) -> Plot {
+    let panel = |(labels, histogram): ([&str; 2], _)| {
+        Some(Plot {
+            title: String::new(),
+            labels: labels.map(str::to_owned),
+            marks: Marks::Histogram(histogram),
         })
-    })
-}
-
-pub(super) fn warn_of_drops(run: &mut Run, drops: &DropSummary) {
-    run.report
-        .warnings
-        .extend(drops.to_string().lines().map(str::to_owned));
+    };
+    Plot::panels(title, 2, histograms.map(panel).into())
 }

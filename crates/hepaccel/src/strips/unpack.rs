@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use sistrip_clusters::{DropSummary, Settings, Unpacked, Unpacker};
 
-use super::input::{open_raw, read_cabling, warn_of_drops};
+use super::Damage;
+use super::input::{Amplitudes, read_cabling};
 use crate::columns::{Table, table};
 use crate::frame::execute;
-use crate::plot::{Histogram, Marks, Plot};
 use crate::{Error, Job, Options, Report, Result};
 
 /// Unpacks FED raw data to digis.
@@ -20,6 +20,8 @@ pub struct Unpack {
     pub cabling: Option<PathBuf>,
     /// Only the checks on raw data have an effect.
     pub settings: Settings,
+    /// What to do about damaged data.
+    pub damage: Damage,
 }
 
 impl Unpack {
@@ -29,6 +31,7 @@ impl Unpack {
             raw: vec![raw.into()],
             cabling: None,
             settings: Settings::default(),
+            damage: Damage::default(),
         }
     }
 
@@ -44,41 +47,41 @@ impl Unpack {
 impl Job for Unpack {
     fn run(&self, options: &Options) -> Result<Report> {
         execute("strips unpack", self, options, |run| {
-            let cabling = read_cabling(run, self.cabling.as_deref())?;
-            let (mut drops, mut amplitudes) =
-                (DropSummary::default(), Histogram::new(0.0..256.0, 128));
-            let (events, sink) = (
-                open_raw(run, &self.raw)?,
-                run.sink(self.columns(Unpacked::default())),
-            );
+            let cabling = self
+                .cabling
+                .as_ref()
+                .map(|path| read_cabling(run, path))
+                .transpose()?;
+            let (mut drops, mut amplitudes) = (DropSummary::default(), Amplitudes::new());
+            let events = self.damage.open(run, &self.raw)?;
+            let sinks = self
+                .damage
+                .sinks(run.sink(self.columns(Unpacked::default())));
             let wants_plot = run.wants_plot();
             run.stream(
                 events,
-                vec![sink],
+                sinks,
                 |backend| {
                     Unpacker::new(cabling.as_ref(), self.settings.clone(), backend)
                         .map_err(Error::settings)
                 },
                 |unpacker, origin, event| {
                     let mut digis = unpacker.run(&event).map_err(|cause| origin.blame(cause))?;
-                    let tally = (
-                        std::mem::take(&mut digis.dropped),
-                        wants_plot.then(|| digis.adc.clone()),
-                    );
-                    Ok((vec![self.columns(digis)], tally))
+                    let dropped = std::mem::take(&mut digis.dropped);
+                    let drawn = wants_plot.then(|| digis.adc.clone());
+                    Ok((
+                        self.damage.tables(self.columns(digis), &dropped),
+                        (dropped, drawn),
+                    ))
                 },
                 |_, _, (dropped, adc)| {
                     drops.add(&dropped);
-                    amplitudes.fill(adc.unwrap_or_default());
+                    amplitudes.0.fill(adc.unwrap_or_default());
                     Ok(())
                 },
             )?;
-            warn_of_drops(run, &drops);
-            run.plot(|| Plot {
-                title: "Strip digis".to_owned(),
-                labels: ["amplitude, ADC counts", "digis"],
-                marks: Marks::Histogram(amplitudes),
-            })
+            self.damage.warn(run, &drops);
+            run.plot(|| amplitudes.plot())
         })
     }
 }
