@@ -66,6 +66,7 @@ fn examples(simulation: &Simulation, folder: &Path) -> Vec<Example> {
                 "hits.csv",
                 hcal::Reco::new(file("digis.csv"), file("manifest.yaml")),
             ),
+            example("hcal lut", "luts.csv", hcal::Lut::new(file("manifest.yaml"))),
         ],
         Component::Strips => {
             let (raw, cabling) = (file("events.raw"), Some(file("cabling.csv")));
@@ -82,16 +83,25 @@ fn examples(simulation: &Simulation, folder: &Path) -> Vec<Example> {
                 example("strips cluster", "clusters.csv", cluster),
             ]
         }
-        Component::Hgcal => vec![example(
-            "hgcal cluster",
-            "clusters.csv",
-            hgcal::Cluster::new(file("hits.csv")),
-        )],
+        Component::Hgcal => {
+            let mut mixed = hgcal::Cluster::new(file("mixed.csv"));
+            mixed.settings.report_members = true;
+            let silicon = hgcal::Cluster::new(file("hits.csv"));
+            vec![
+                example("hgcal cluster", "clusters.csv", silicon),
+                example("hgcal cluster --members", "mixed-clusters.csv", mixed),
+            ]
+        }
         Component::Itk => {
             let triplets = itk::Algorithm::Triplets(itk::TripletSettings::default());
-            let seed = itk::Seed {
+            let triplets = itk::Seed {
                 layers: Some(file("layers.csv")),
                 ..itk::Seed::new(file("hits.csv"), triplets)
+            };
+            let seed = itk::Seed {
+                algorithm: itk::Algorithm::Gbts(itk::GbtsSettings::default()),
+                connections: Some(file("connections.txt")),
+                ..triplets.clone()
             };
             let score = itk::Score::new(
                 file("seeds.csv"),
@@ -100,7 +110,8 @@ fn examples(simulation: &Simulation, folder: &Path) -> Vec<Example> {
                 file("particles.csv"),
             );
             vec![
-                example("itk seed", "seeds.csv", seed),
+                example("itk seed triplets", "triplets.csv", triplets),
+                example("itk seed gbts", "seeds.csv", seed),
                 example("itk score", "score.csv", score),
             ]
         }

@@ -49,6 +49,8 @@ pub struct Simulation {
     pub n_events: u32,
     /// The seed of every random number; by default 1.
     pub seed: u64,
+    /// What ITk's events hold.
+    pub itk: crate::itk::SimulationSettings,
 }
 
 impl Simulation {
@@ -62,6 +64,7 @@ impl Simulation {
                 3
             },
             seed: 1,
+            itk: Default::default(),
         }
     }
 
@@ -142,32 +145,18 @@ impl Simulation {
     }
 
     fn hgcal(&self, folder: &mut Folder) -> Result<()> {
-        folder.events(["hits.csv"], self.n_events, |number| {
-            let hits = hgcal_layerclusters::simulate::Simulation::default().event(self.seed, number.into());
-            let columns = table! {
-                "detid": hits.detid, "layer": hits.layer, "x": hits.x, "y": hits.y, "z": hits.z, "energy": hits.energy, "sigma_noise": hits.sigma_noise,
-            };
-            Ok((None, [columns]))
+        folder.events(["hits.csv", "mixed.csv"], self.n_events, |number| {
+            Ok((None, crate::hgcal::simulate(self.seed, number)))
         })
     }
 
     fn itk(&self, folder: &mut Folder) -> Result<()> {
         use itk_offload::simulate;
-        let detector = simulate::detector();
-        let layers = || detector.layers().iter();
-        folder.table(
-            "layers.csv",
-            table! {
-                "layer": layers().map(|layer| layer.id).collect::<Values>(),
-                "type": layers().map(|layer| layer.kind.name().to_owned()).collect::<Values>(),
-                "ref": layers().map(|layer| layer.reference).collect::<Values>(),
-                "min": layers().map(|layer| layer.min).collect::<Values>(),
-                "max": layers().map(|layer| layer.max).collect::<Values>(),
-            },
-        )?;
+        folder.table("layers.csv", crate::itk::layer_table(&simulate::detector()))?;
+        folder.file("connections.txt", simulate::connections().to_text().as_bytes())?;
         folder.events(["hits.csv", "truth.csv", "particles.csv"], self.n_events, |number| {
             let seed = self.seed.rotate_left(32) ^ u64::from(number);
-            let event = simulate::event(&simulate::Config::default(), seed).map_err(Error::settings)?;
+            let event = simulate::event(&self.itk, seed).map_err(Error::settings)?;
             let ([vx, vy, vz], [px, py, pz]) = (event.vertex, event.momentum);
             Ok((None, [
                 table! { "hit_id": &event.hit_id[..], "x": event.x, "y": event.y, "z": event.z, "layer": event.layer, "width": event.width },

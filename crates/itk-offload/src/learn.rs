@@ -1,6 +1,7 @@
 //! Layers and connections of a new detector, from simulated events.
 
 use std::collections::BTreeMap;
+use std::iter::Sum;
 use std::ops::AddAssign;
 
 use serde::{Deserialize, Serialize};
@@ -108,9 +109,11 @@ impl Survey {
     ) -> Result<Self> {
         let _span = tracing::info_span!("itk.survey").entered();
         settings.check()?;
-        let extents = Extents::of(hits)?;
+        let mut survey = Self {
+            extents: Extents::of(hits)?,
+            paths: BTreeMap::new(),
+        };
         let owners = Owners::new(hits, truth)?;
-        let mut paths = BTreeMap::new();
         for particle in particles.checked()?.filter(|particle| {
             particle.pt >= settings.pt_min.into()
                 && particle.vertex_radius() <= settings.vertex_radius_max.into()
@@ -118,18 +121,21 @@ impl Survey {
             let crossing = |row: usize| {
                 let place = [hits.x[row], hits.y[row], hits.z[row]].map(f64::from);
                 let [x, y, z] = [0, 1, 2].map(|axis| place[axis] - particle.vertex[axis]);
-                // The bits of a float that is not negative sort as it does.
                 ((x * x + y * y + z * z).to_bits(), hits.layer[row])
             };
-            let mut crossings: Vec<_> = owners.hits_of(particle.id).map(crossing).collect();
-            crossings.sort_unstable();
-            let mut path: Vec<_> = crossings.into_iter().map(|(_, layer)| layer).collect();
-            path.dedup();
-            if path.len() > 1 {
-                *paths.entry(path).or_default() += 1;
-            }
+            survey.add_path(owners.hits_of(particle.id).map(crossing).collect());
         }
-        Ok(Self { extents, paths })
+        Ok(survey)
+    }
+
+    /// Each crossing is a layer after the bits of a distance, which sort as it does.
+    fn add_path(&mut self, mut crossings: Vec<(u64, u32)>) {
+        crossings.sort_unstable();
+        let mut path: Vec<_> = crossings.into_iter().map(|(_, layer)| layer).collect();
+        path.dedup();
+        if path.len() > 1 {
+            *self.paths.entry(path).or_default() += 1;
+        }
     }
 
     /// The layers and the table.
@@ -195,16 +201,7 @@ impl Survey {
     /// How well `table` covers these events. To judge a table, survey events it was not learned from.
     pub fn coverage(&self, table: &ConnectionTable) -> Coverage {
         let mut coverage = Coverage::default();
-        for (path, &count) in &self.paths {
-            let steps = path.array_windows();
-            let n_covered = steps
-                .filter(|&&[inner, outer]| table.contains(inner, outer))
-                .count();
-            coverage.steps += count * (path.len() - 1) as u64;
-            coverage.covered_steps += count * n_covered as u64;
-            coverage.tracks += count;
-            coverage.covered_tracks += count * u64::from(n_covered == path.len() - 1);
-        }
+        coverage.add(self, |inner, outer| table.contains(inner, outer));
         coverage
     }
 }
@@ -214,6 +211,84 @@ impl AddAssign for Survey {
         self.extents += other.extents;
         for (path, count) in other.paths {
             *self.paths.entry(path).or_default() += count;
+        }
+    }
+}
+
+impl<'a> Sum<&'a Self> for Survey {
+    fn sum<I: Iterator<Item = &'a Self>>(parts: I) -> Self {
+        let mut whole = Self::default();
+        parts.for_each(|part| whole += part.clone());
+        whole
+    }
+}
+
+impl Coverage {
+    /// The coverage of each part by a table learned from all the others, added up. A table learned
+    /// from every part has seen more, so it does about as well on new events, or better.
+    ///
+    /// # Errors
+    /// If a setting is out of range.
+    pub fn held_out(parts: &[Survey], settings: &LearnSettings) -> Result<Self> {
+        let mut total = Self::default();
+        for (at, part) in parts.iter().enumerate() {
+            let others: Survey = parts[..at].iter().chain(&parts[at + 1..]).sum();
+            match others.learn(settings) {
+                Err(Error::NothingToLearn) => total.add(part, |_, _| false),
+                learned => {
+                    let table = learned?.connections;
+                    total.add(part, |inner, outer| table.contains(inner, outer));
+                }
+            }
+        }
+        Ok(total)
+    }
+
+    fn add(&mut self, survey: &Survey, is_allowed: impl Fn(u32, u32) -> bool) {
+        for (path, &count) in &survey.paths {
+            let steps = path.array_windows();
+            let n_covered = steps
+                .filter(|&&[inner, outer]| is_allowed(inner, outer))
+                .count();
+            self.steps += count * (path.len() - 1) as u64;
+            self.covered_steps += count * n_covered as u64;
+            self.tracks += count;
+            self.covered_tracks += count * u64::from(n_covered == path.len() - 1);
+        }
+    }
+}
+
+impl ConnectionTable {
+    /// The steps of straight tracks from the beam line, up to |z| = 170 mm and |η| = 5. It serves
+    /// where there are no events to learn from, but knows nothing of gaps between a layer's modules.
+    ///
+    /// # Errors
+    /// If no such track crosses two layers.
+    pub fn of_straight_tracks(model: &DetectorModel) -> Result<Self> {
+        let mut survey = Survey::default();
+        for eta in (-500..500).map(|step| 0.01 * (step as f32 + 0.5)) {
+            let tau = libm::sinhf(eta);
+            for z0 in (-10..=10).map(|step| 17.0 * step as f32) {
+                let crossing = |layer: &Layer| {
+                    let (r, along) = match layer.kind {
+                        LayerKind::Barrel => (layer.reference, z0 + tau * layer.reference),
+                        LayerKind::Endcap => [(layer.reference - z0) / tau; 2].into(),
+                    };
+                    (layer.min..=layer.max)
+                        .contains(&along)
+                        .then_some((r.to_bits().into(), layer.id))
+                };
+                survey.add_path(model.layers().iter().filter_map(crossing).collect());
+            }
+        }
+        match survey.learn(&LearnSettings::default()) {
+            Err(Error::NothingToLearn) => Err(Error::Connections {
+                line: None,
+                problem: "no straight track from the beam line crosses two of the layers: \
+                          give the detector's real layers, or its connections"
+                    .into(),
+            }),
+            learned => Ok(learned?.connections),
         }
     }
 }

@@ -5,7 +5,7 @@ use plotters::prelude::*;
 use plotters::style::register_font;
 
 use super::frame::{Canvas, FONT, Frame, Outcome, printable};
-use super::{Format, Marks, Panels, Plot, curves, field, marks};
+use super::{Format, Marks, Panels, Plot, curves, field, marks, shares, tiles};
 
 const SIZE: (u32, u32) = (1000, 700);
 const SMALLEST_PANEL: (u32, u32) = (300, 240);
@@ -62,6 +62,8 @@ impl Marks {
             Self::Event { points, lines } => marks::event(frame, points, lines),
             Self::Curves(list) => curves::draw(frame, list),
             Self::Field(values) => field::draw(frame, values),
+            Self::Shares(counts) => shares::draw(frame, counts),
+            Self::Tiles(maps) => tiles::draw(frame, maps),
             Self::Panels(panels) => panels.draw(frame),
         }
     }

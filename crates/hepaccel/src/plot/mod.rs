@@ -7,6 +7,8 @@ mod draw;
 mod field;
 mod frame;
 mod marks;
+mod shares;
+mod tiles;
 
 use std::ops::Range;
 use std::path::Path;
@@ -15,6 +17,8 @@ use crate::{Error, Result};
 #[allow(unused_imports)]
 pub(crate) use curves::Curve;
 pub(crate) use field::Field;
+pub(crate) use shares::Shares;
+pub(crate) use tiles::{Fill, Tiles};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Format {
@@ -54,6 +58,8 @@ pub(crate) enum Marks {
     },
     Curves(Vec<Curve>),
     Field(Field),
+    Shares(Shares),
+    Tiles(Tiles),
     Panels(Panels),
 }
 

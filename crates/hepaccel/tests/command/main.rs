@@ -2,8 +2,12 @@
 
 mod events;
 mod failures;
+mod hcal;
+mod hgcal;
+mod itk;
 mod public_data;
 mod streams;
+mod strips;
 mod tools;
 
 use std::path::{Path, PathBuf};

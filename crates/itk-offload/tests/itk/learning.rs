@@ -2,10 +2,12 @@
 
 use itk_offload::simulate::{self, Config, Event};
 use itk_offload::{
-    Connection, ConnectionTable, Error, Hits, LearnSettings, Particles, Selection, Survey, Truth,
-    trackml,
+    Backend, Connection, ConnectionTable, Coverage, Error, GbtsSeeder, GbtsSettings, Hits,
+    LearnSettings, Particles, Selection, Survey, Truth, score, trackml,
 };
 use test_support::{Table, data_file, read_bytes};
+
+test_support::on_each_backend!(a_learned_table_finds_the_long_targets_of_other_events);
 
 fn settings(change: impl FnOnce(&mut LearnSettings)) -> LearnSettings {
     let mut settings = LearnSettings::default();
@@ -116,6 +118,63 @@ fn one_end_of_a_detector_teaches_the_other() {
         assert_eq!((found.id, found.kind), (real.id, real.kind));
         assert!((found.reference - real.reference).abs() < 0.01, "{found:?}");
     }
+}
+
+#[test]
+fn each_part_is_judged_by_a_table_of_the_others() {
+    let parts = [&[1, 2, 3][..], &[1, 2, 4], &[9]].map(|path| survey_of_paths(&[(1.0, path)]));
+    let covered = |parts| {
+        let coverage = Coverage::held_out(parts, &settings(|s| s.mirror = false)).unwrap();
+        (
+            coverage.covered_steps,
+            coverage.steps,
+            coverage.covered_tracks,
+        )
+    };
+    assert_eq!(covered(&parts[..]), (2, 4, 0));
+    assert_eq!(covered(&parts[1..]), (0, 2, 0));
+}
+
+#[test]
+fn straight_tracks_take_nearly_every_step_of_real_ones() {
+    let table = ConnectionTable::of_straight_tracks(&simulate::detector()).unwrap();
+    let coverage = survey(&simulate::event(&Config::default(), 1).unwrap()).coverage(&table);
+    assert!(
+        coverage.covered_steps * 1000 > coverage.steps * 998,
+        "{coverage:?}"
+    );
+    assert!(table.connections().len() < 2 * simulate::connections().connections().len());
+}
+
+/// The cuts are ATLAS's, and neither they nor the table have seen the events that are scored.
+fn a_learned_table_finds_the_long_targets_of_other_events(backend: Backend) {
+    let event = |seed, hits| simulate::event(&Config::with_hits(hits), seed).unwrap();
+    let surveys = [1, 2].map(|seed| survey(&event(seed, 30_000)));
+    let learned = surveys
+        .iter()
+        .sum::<Survey>()
+        .learn(&LearnSettings::default())
+        .unwrap();
+    let seeder = GbtsSeeder::new(
+        &learned.model,
+        &learned.connections,
+        GbtsSettings::default(),
+        backend,
+    );
+    let event = event(3, 30_000);
+    let seeds = seeder.unwrap().run(&event.hits()).unwrap();
+    let score = score(
+        seeds.iter(),
+        &event.hits(),
+        &event.truth(),
+        &event.particles(),
+    )
+    .unwrap();
+    assert!(
+        score.long_targets > 1000 && score.long_efficiency() >= Some(0.99),
+        "{score:?}"
+    );
+    assert!(score.fake_rate() <= Some(0.02), "{score:?}");
 }
 
 fn survey_of_trackml(number: u32, truth_part: &str) -> Option<Survey> {
