@@ -1,6 +1,7 @@
 //! The project's chores: `cargo xtask --help`.
 
 mod bundle;
+mod c;
 mod kernels;
 mod lint;
 mod shell;
@@ -36,6 +37,11 @@ enum Chore {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<String>,
     },
+    /// Build the C library, and install it with its header and its pkg-config and CMake files
+    InstallC {
+        /// The folder that gets `include` and `lib`
+        prefix: PathBuf,
+    },
     /// Write a folder that tests and benchmarks a GPU node that has no Rust and no network
     GpuBundle {
         /// The folder; start its `run.sh` there
@@ -68,7 +74,21 @@ fn main() -> Result<()> {
             kernels::build_unless_declined()?;
             lint::all()?;
             run(cargo(["test", "--all-targets", "--no-fail-fast"]).args(WHOLE_WORKSPACE))?;
-            run(cargo(["test", "--doc"]).args(WHOLE_WORKSPACE))
+            run(cargo(["test", "--doc"]).args(WHOLE_WORKSPACE))?;
+            // The same targets give the same features, so only the shared libraries are new.
+            run(cargo(["build", "--all-targets"]).args(WHOLE_WORKSPACE))?;
+            c::test()
+        }
+        Chore::InstallC { prefix } => {
+            kernels::build_unless_declined()?;
+            run(&mut cargo([
+                "build",
+                "--release",
+                "--locked",
+                "--package",
+                "hepaccel-c",
+            ]))?;
+            c::install(&prefix)
         }
         Chore::Lint => lint::all(),
         Chore::Bench { arguments } => {

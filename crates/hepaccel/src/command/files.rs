@@ -82,6 +82,12 @@ fn summarise(report: &Report) {
     warn(report);
     let count = |count, thing| format!("{count} {thing}{}", if count == 1 { "" } else { "s" });
     let seconds = report.elapsed.as_secs_f64();
+    if report.n_events == 0 {
+        return tell(format_args!(
+            "{} in {seconds:.2} s",
+            count(report.n_rows, "row")
+        ));
+    }
     tell(format_args!(
         "{} gave {} in {seconds:.2} s: {:.1} events a second",
         count(report.n_events, "event"),

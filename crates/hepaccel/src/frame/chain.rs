@@ -72,6 +72,10 @@ impl FileEvents for Events {
         Ok(self.skip_events(count)?)
     }
 
+    fn fraction_read(&self) -> Option<f64> {
+        self.fraction_read()
+    }
+
     /// Reading on finds rows that are scattered.
     fn stop_early(&mut self) -> Result<bool> {
         let mut n_rows = 0;
