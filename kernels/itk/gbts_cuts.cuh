@@ -80,15 +80,19 @@ __device__ inline bool is_beyond(float tau, float4 inner, float4 outer) {
 constexpr float REMOVAL_TAU = 2.1292794f;
 constexpr float SPLIT_TAU = 0.63665358f;
 
-// The score per node in steps of 1/2048, then the hits of the head, which no other candidate has.
+constexpr uint32_t GRADE_MAX = 0xffffff;
+
+// From the top: the triplet's bit, the score per node, and the hits of the head, which no other
+// candidate has. Past 2^19 hits, these take the place of the score's last bits.
 __device__ inline uint64_t rank_of(float score, uint32_t nodes, uint32_t outer_hit,
-                                   uint32_t inner_hit) {
-    const uint32_t grade = 0x7fff - uint32_t(score / float(nodes) * 2048.0f);
-    return uint64_t(grade) << 48 | uint64_t(outer_hit) << 24 | inner_hit;
+                                   uint32_t inner_hit, const GraphCuts& cuts) {
+    const uint64_t grade = uint64_t(GRADE_MAX - uint32_t(score / float(nodes) * 1048576.0f)) << 39;
+    return ((grade >> 2 * cuts.hit_bits << cuts.hit_bits | outer_hit) << cuts.hit_bits) | inner_hit;
 }
 
-__device__ inline float quality_of(uint64_t rank) {
-    return -float(0x7fff - (uint32_t(rank >> 48) & 0x7fff)) / 2048.0f;
+__device__ inline float quality_of(uint64_t rank, const GraphCuts& cuts) {
+    const uint64_t grade = rank >> 2 * cuts.hit_bits << 2 * cuts.hit_bits;
+    return -float(GRADE_MAX - (uint32_t(grade >> 39) & GRADE_MAX)) / 1048576.0f;
 }
 
 __device__ inline bool is_in_region(const SeedParameters& seed, const GraphCuts& cuts) {

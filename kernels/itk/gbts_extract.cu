@@ -224,7 +224,7 @@ extern "C" __global__ void __launch_bounds__(WALK_BLOCK, WALK_BLOCKS_PER_MULTIPR
         __syncwarp();
 
         const uint64_t rank =
-            rank_of(score, length + 2, hits.tags[top.outer].hit, hits.tags[top.middle].hit);
+            rank_of(score, length + 2, hits.tags[top.outer].hit, hits.tags[top.middle].hit, cuts);
         uint32_t* nodes = hep::lane() == 0 ? add_candidate(graph, rank, length + 2) : nullptr;
         if (is_beyond(REMOVAL_TAU, hits.positions[top.middle], hits.positions[top.outer])) {
             for (uint32_t depth = hep::lane() / LANES_PER_EDGE; depth < length;
@@ -292,7 +292,7 @@ extern "C" __global__ void __launch_bounds__(HIT_BLOCK)
         }
         if (best == NO_INDEX) continue;
         const uint64_t rank = TRIPLET_RANK | rank_of(best_score, 3, hits.tags[top.outer].hit,
-                                                     hits.tags[top.middle].hit);
+                                                     hits.tags[top.middle].hit, cuts);
         uint32_t* nodes = add_candidate(graph, rank, 3);
         const uint32_t own_nodes[3] = {best, top.middle, top.outer};
 #pragma unroll

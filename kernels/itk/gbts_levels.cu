@@ -3,6 +3,20 @@
 
 namespace itk {
 
+// The first of the links from `low` to `high` whose outer node is at least `outer`.
+__device__ inline uint32_t first_from(const Link* links, uint32_t low, uint32_t high,
+                                      uint32_t outer) {
+    while (low < high) {
+        const uint32_t half = (low + high) / 2;
+        if (links[half].outer < outer) {
+            low = half + 1;
+        } else {
+            high = half;
+        }
+    }
+    return low;
+}
+
 // The level of a link's inner edge. Any thread may work out any level and leave it for the others,
 // so none waits. Returns more than MAX_LEVEL for a chain that is too long.
 __device__ inline uint32_t level_of(Link* links, uint32_t link) {
@@ -38,7 +52,7 @@ __device__ inline uint32_t level_of(Link* links, uint32_t link) {
 //
 // Launch:   any shape; threads stride over the links and the `n` hits.
 // Reads:    node_links, the links.
-// Writes:   each link's next and next_length, and the level of those that end a chain; owners[n].
+// Writes:   each link's next and both lengths, and the level of those that end a chain; owners[n].
 // CPU twin: gbts::cpu::Graph::join.
 extern "C" __global__ void __launch_bounds__(HIT_BLOCK)
     itk_join_links(const __grid_constant__ GraphMemory graph, uint32_t n) {
@@ -48,23 +62,17 @@ extern "C" __global__ void __launch_bounds__(HIT_BLOCK)
     if (n_links > graph.room.links) return;
     for (uint32_t i = hep::global_thread(); i < n_links; i += threads) {
         Link& link = graph.links[i];
-        const uint32_t middle = link.middle;
-        const uint2 range = graph.node_links[link.inner];
-        uint32_t low = range.x, high = range.x + range.y;
-        while (low < high) {
-            const uint32_t half = (low + high) / 2;
-            if (graph.links[half].outer < middle) {
-                low = half + 1;
-            } else {
-                high = half;
-            }
-        }
-        if (low < range.x + range.y && graph.links[low].outer == middle) {
-            link.next = low;
-            link.next_length = graph.links[low].run_length;
-        } else {
-            link.level = 1;
-        }
+        const uint32_t middle = link.middle, outer = link.outer;
+        const uint2 own = graph.node_links[middle], inners = graph.node_links[link.inner];
+        const uint32_t end = inners.x + inners.y;
+        const uint32_t next = itk::first_from(graph.links, inners.x, end, middle);
+        const uint32_t next_length = itk::first_from(graph.links, next, end, middle + 1) - next;
+        const bool starts_run = i == own.x || graph.links[i - 1].outer != outer;
+        if (starts_run)
+            link.run_length = itk::first_from(graph.links, i + 1, own.x + own.y, outer + 1) - i;
+        link.next = next;
+        link.next_length = next_length;
+        link.level = next_length == 0;
     }
 }
 

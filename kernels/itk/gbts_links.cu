@@ -14,6 +14,16 @@ constexpr uint32_t LINK_WARPS = LINK_BLOCK / hep::WARP;
 constexpr uint32_t SHARED_EDGES = 192;
 constexpr uint32_t SHARED_LINKS = 64;
 
+constexpr uint32_t QUEUED_PAIRS = 2 * hep::WARP;
+
+// Two edges that pass the widest cuts.
+struct Pair {
+    uint32_t inner_edge;
+    // Eight times the outer node, plus its partner's flags.
+    uint32_t outer;
+    float kink;
+};
+
 struct LinkCounts {
     uint32_t inner_edges, edges, links;
 };
@@ -51,13 +61,16 @@ __device__ inline Span span_of(const Node& node, const Partner& partner, const S
             arc.length - arc.count, partner.flags};
 }
 
+// Few pairs pass the cheap cuts, so those that do wait in a queue until they fill the warp.
 class LinkSearch {
    public:
     __device__ LinkSearch(uint32_t place, const SortedHits& hits, const GraphCuts& cuts,
-                          InnerEdge* edges, uint32_t edge_room, Link* links, uint32_t link_room)
+                          Pair* queue, InnerEdge* edges, uint32_t edge_room, Link* links,
+                          uint32_t link_room)
         : place(place),
           hits(hits),
           cuts(cuts),
+          queue(queue),
           edges(edges),
           edge_room(edge_room),
           links(links),
@@ -65,7 +78,7 @@ class LinkSearch {
 
     // Stops before the outer edges if the inner ones do not fit. Links that do not fit are counted.
     __device__ __forceinline__ LinkCounts run(const GraphLayer& layer, const Partner* partners) {
-        at = __ldg(hits.positions + place);
+        const float4 at = __ldg(hits.positions + place);
         node = {hits.tags[place].phi, at.w, at.z};
         in_barrel = layer.is_barrel;
         tolerance = bend_tolerance(node.r, cuts);
@@ -84,11 +97,12 @@ class LinkSearch {
                 } else if (counts.inner_edges == 0 || counts.inner_edges > edge_room) {
                     return counts;
                 } else {
-                    __syncwarp();
+                    if (counts.edges == counts.inner_edges) pad_edges();
                     scan<true>(span);
                 }
             }
         }
+        if (drained < queued) drain();
         return counts;
     }
 
@@ -96,15 +110,25 @@ class LinkSearch {
     const uint32_t place;
     const SortedHits& hits;
     const GraphCuts& cuts;
+    Pair* const queue;
+    // Its room is whole warps.
     InnerEdge* const edges;
     const uint32_t edge_room;
     Link* const links;
     const uint32_t link_room;
-    float4 at;
     Node node;
     bool in_barrel;
     float tolerance;
     LinkCounts counts = {0, 0, 0};
+    // The queue is a ring, and these only grow.
+    uint32_t queued = 0, drained = 0;
+
+    // Fills the last warp's worth of edges with ones that match nothing.
+    __device__ __forceinline__ void pad_edges() {
+        const uint32_t slot = (counts.inner_edges - 1) / hep::WARP * hep::WARP + hep::lane();
+        if (slot >= counts.inner_edges) edges[slot] = {0.0f, UNBOUNDED, 0};
+        __syncwarp();
+    }
 
     template <bool IS_OUTER>
     __device__ __forceinline__ void scan(const Span& span) {
@@ -130,8 +154,8 @@ class LinkSearch {
             if constexpr (IS_OUTER) {
                 for (uint32_t todo = passing; todo; todo &= todo - 1) {
                     const uint32_t lane = __ffs(todo) - 1;
-                    match(from_lane(exp_eta, lane), from_lane(bend, lane), from_lane(other, lane),
-                          span.flags);
+                    match(from_lane(exp_eta, lane), from_lane(bend, lane),
+                          8 * from_lane(other, lane) + span.flags);
                 }
             } else {
                 const uint32_t slot = counts.inner_edges + rank_in(passing);
@@ -142,45 +166,58 @@ class LinkSearch {
         }
     }
 
-    // Lists the links of one outer edge.
-    __device__ __forceinline__ void match(float exp_eta, float bend, uint32_t outer,
-                                          uint32_t outer_flags) {
-        const uint32_t run = counts.links;
+    // Queues the pairs of one outer edge.
+    __device__ __forceinline__ void match(float exp_eta, float bend, uint32_t outer) {
+        const float widest = cuts.tau_ratio_max + GAP_ALLOWANCE;
+#pragma unroll 1
         for (uint32_t done = 0; done < counts.inner_edges; done += hep::WARP) {
-            const InnerEdge& edge = edges[min(done + hep::lane(), counts.inner_edges - 1)];
+            const InnerEdge& edge = edges[done + hep::lane()];
             const float kink = fabsf(exp_eta - edge.exp_eta);
-            bool passes = (done + hep::lane() < counts.inner_edges) &
-                          (fabsf(bend - edge.bend) <= tolerance) &
-                          (kink <= (cuts.tau_ratio_max + GAP_ALLOWANCE) * edge.exp_eta);
-            if (!lanes_where(passes)) continue;
-            const uint32_t inner = edge.node / 4;
-            const uint8_t barrels = (edge.node & PARTNER_IS_BARREL) + 2 * in_barrel +
-                                    4 * (outer_flags & PARTNER_IS_BARREL);
-            passes &= is_straight(kink, edge.exp_eta, edge.node, in_barrel, outer_flags, cuts);
-            if (passes && barrels == ALL_BARRELS) {
-                const Circle circle(__ldg(hits.positions + inner), at,
-                                    __ldg(hits.positions + outer));
-                passes = fits_barrels(circle, kink, edge.exp_eta, cuts);
-            }
+            const bool passes =
+                (fabsf(bend - edge.bend) <= tolerance) & (kink <= widest * edge.exp_eta);
             const uint32_t passing = lanes_where(passes);
-            const uint32_t slot = counts.links + rank_in(passing);
-            if (passes && slot < link_room) {
-                links[slot] = {inner, place, outer, 0, 0, 0, 0, 0, 0, barrels};
-            }
-            counts.links += __popc(passing);
+            if (passing == 0) continue;
+            if (passes)
+                queue[(queued + rank_in(passing)) % QUEUED_PAIRS] = {done + hep::lane(), outer,
+                                                                     kink};
+            queued += __popc(passing);
+            if (queued - drained >= hep::WARP) drain();
         }
-        if (counts.links == run) return;
+    }
+
+    // Applies the remaining cuts to the oldest pairs, and lists their links.
+    __device__ __forceinline__ void drain() {
         __syncwarp();
-        if (hep::lane() == 0 && run < link_room) links[run].run_length = counts.links - run;
+        const uint32_t count = min(queued - drained, hep::WARP);
+        const Pair pair = queue[(drained + min(hep::lane(), count - 1)) % QUEUED_PAIRS];
+        drained += count;
+        const InnerEdge edge = edges[pair.inner_edge];
+        const uint32_t inner = edge.node / 4, outer = pair.outer / 8;
+        const uint8_t barrels =
+            (edge.node & PARTNER_IS_BARREL) + 2 * in_barrel + 4 * (pair.outer & PARTNER_IS_BARREL);
+        bool passes = hep::lane() < count &&
+                      is_straight(pair.kink, edge.exp_eta, edge.node, in_barrel, pair.outer, cuts);
+        if (passes && barrels == ALL_BARRELS) {
+            const Circle circle(__ldg(hits.positions + inner), __ldg(hits.positions + place),
+                                __ldg(hits.positions + outer));
+            passes = fits_barrels(circle, pair.kink, edge.exp_eta, cuts);
+        }
+        const uint32_t passing = lanes_where(passes);
+        const uint32_t slot = counts.links + rank_in(passing);
+        if (passes && slot < link_room)
+            links[slot] = {inner, place, outer, 0, 0, 0, 0, 0, 0, barrels};
+        counts.links += __popc(passing);
+        __syncwarp();
     }
 };
 
 // The search of a crowded node, kept out of the common path's code.
 __device__ __noinline__ LinkCounts search_again(uint32_t place, const SortedHits& hits,
                                                 const GraphMemory& graph, const GraphCuts& cuts,
-                                                InnerEdge* edges, Link* links, uint32_t link_room) {
+                                                Pair* queue, InnerEdge* edges, Link* links,
+                                                uint32_t link_room) {
     __syncwarp();
-    return LinkSearch(place, hits, cuts, edges, MAX_EDGES_PER_NODE, links, link_room)
+    return LinkSearch(place, hits, cuts, queue, edges, MAX_EDGES_PER_NODE, links, link_room)
         .run(graph.layers[hits.tags[place].layer], graph.partners);
 }
 
@@ -195,7 +232,8 @@ __device__ inline uint64_t claim(uint64_t& total, uint32_t count) {
 //
 // Launch:   LINK_BLOCK threads a block, any number of blocks; warps stride over the nodes.
 // Reads:    hits, graph.layers, graph.partners.
-// Writes:   the links, in no fixed order of nodes; node_links of the nodes that have any; adds to
+// Writes:   each link's nodes and barrels, in no fixed order of nodes;
+//           node_links of the nodes that have any; adds to
 //           totals. The result is incomplete if totals->spill or totals->links exceeds its room.
 // Assumes:  node_links is zero.
 // CPU twin: gbts::cpu::links, bit for bit.
@@ -206,7 +244,9 @@ extern "C" __global__ void __launch_bounds__(LINK_BLOCK, LINK_BLOCKS_PER_MULTIPR
     using namespace itk;
     __shared__ InnerEdge shared_edges[LINK_WARPS][SHARED_EDGES];
     __shared__ Link shared_links[LINK_WARPS][SHARED_LINKS];
+    __shared__ Pair queues[LINK_WARPS][QUEUED_PAIRS];
     const uint32_t warp = threadIdx.x / hep::WARP;
+    Pair* const queue = queues[warp];
     GraphTotals& totals = *graph.totals;
     InnerEdge* spilled = nullptr;
     uint32_t spilled_room = 0;
@@ -218,7 +258,7 @@ extern "C" __global__ void __launch_bounds__(LINK_BLOCK, LINK_BLOCKS_PER_MULTIPR
         if (layer.partners == 0) continue;
         __syncwarp();  // Other lanes may still be reading the last node's lists.
         InnerEdge* edges = shared_edges[warp];
-        LinkCounts counts = LinkSearch(place, hits, cuts, shared_edges[warp], SHARED_EDGES,
+        LinkCounts counts = LinkSearch(place, hits, cuts, queue, shared_edges[warp], SHARED_EDGES,
                                        shared_links[warp], SHARED_LINKS)
                                 .run(layer, graph.partners);
         if (counts.inner_edges > SHARED_EDGES && counts.edges <= MAX_EDGES_PER_NODE) {
@@ -229,8 +269,8 @@ extern "C" __global__ void __launch_bounds__(LINK_BLOCK, LINK_BLOCKS_PER_MULTIPR
             }
             if (spilled == nullptr) continue;
             edges = spilled;
-            counts =
-                search_again(place, hits, graph, cuts, edges, shared_links[warp], SHARED_LINKS);
+            counts = search_again(place, hits, graph, cuts, queue, edges, shared_links[warp],
+                                  SHARED_LINKS);
         }
         if (counts.edges > MAX_EDGES_PER_NODE) {
             if (hep::lane() == 0) atomicOr(&totals.too_dense, 1u);
@@ -242,7 +282,7 @@ extern "C" __global__ void __launch_bounds__(LINK_BLOCK, LINK_BLOCKS_PER_MULTIPR
         if (first + counts.links > graph.room.links) continue;
         if (hep::lane() == 0) graph.node_links[place] = make_uint2(first, counts.links);
         if (counts.links > SHARED_LINKS) {
-            search_again(place, hits, graph, cuts, edges, graph.links + first, counts.links);
+            search_again(place, hits, graph, cuts, queue, edges, graph.links + first, counts.links);
             continue;
         }
         __syncwarp();

@@ -82,7 +82,7 @@ extern "C" __global__ void __launch_bounds__(HIT_BLOCK)
         for (uint32_t part = 0; part < parts; ++part) {
             const NodeList list = {nodes, n, parts == 1 ? NO_INDEX : part * (n / 2)};
             const SeedParameters parameters =
-                list.estimate(hits.positions, quality_of(candidate.rank), cuts);
+                list.estimate(hits.positions, quality_of(candidate.rank, cuts), cuts);
             if (!is_in_region(parameters, cuts)) continue;
             const uint32_t slot = atomicAdd(&totals.seeds, 1u);
             atomicAdd(&totals.seed_hits, list.length());
@@ -95,7 +95,7 @@ extern "C" __global__ void __launch_bounds__(HIT_BLOCK)
 // Writes each seed at its place, which it finds by counting the better ones; and a copy of the
 // totals.
 //
-// Launch:   any shape of whole warps; warps stride over the drafts.
+// Launch:   HIT_BLOCK threads a block, any number of blocks; warps stride over the drafts.
 // Reads:    hits.tags, drafts, draft_keys, the candidates' nodes, totals.
 // Writes:   out, for totals->seeds seeds.
 // CPU twin: gbts::cpu::select.
@@ -109,25 +109,32 @@ extern "C" __global__ void __launch_bounds__(HIT_BLOCK)
             reinterpret_cast<uint32_t*>(graph.totals)[word];
     }
     const uint32_t n = graph.totals->seeds;
-    const uint32_t warps = gridDim.x * blockDim.x / hep::WARP;
-    const auto key_of = [&](uint32_t draft) {
-        const uint4 words = __ldg(reinterpret_cast<const uint4*>(graph.draft_keys + draft));
-        return DraftKey{uint64_t(words.y) << 32 | words.x, words.z, words.w};
-    };
-    for (uint32_t i = hep::global_thread() / hep::WARP; i < n; i += warps) {
-        const DraftKey own = key_of(i);
+    constexpr uint32_t WARPS = HIT_BLOCK / hep::WARP, TILE = 8 * HIT_BLOCK;
+    __shared__ DraftKey tile[TILE];
+    for (uint32_t first = blockIdx.x * WARPS; first < n; first += gridDim.x * WARPS) {
+        const uint32_t i = min(first + threadIdx.x / hep::WARP, n - 1);
+        const DraftKey own = graph.draft_keys[i];
         const Draft draft = graph.drafts[i];
+        const NodeList list = {graph.candidate_nodes + draft.first_node, 0, draft.left_out};
         uint32_t place = 0, offset = 0;
-#pragma unroll 8
-        for (uint32_t j = hep::lane(); j < n; j += hep::WARP) {
-            const DraftKey other = key_of(j);
-            const bool is_better = other.rank < own.rank + (other.part < own.part);
-            place += is_better;
-            offset += is_better ? other.nodes : 0;
+        for (uint32_t done = 0; done < n; done += TILE) {
+            __syncthreads();
+#pragma unroll
+            for (uint32_t j = 0; j < TILE; j += HIT_BLOCK) {
+                tile[j + threadIdx.x] = graph.draft_keys[min(done + j + threadIdx.x, n - 1)];
+            }
+            __syncthreads();
+#pragma unroll 4
+            for (uint32_t j = hep::lane(); j < min(n - done, TILE); j += hep::WARP) {
+                const DraftKey other = tile[j];
+                const bool is_better = other.rank < own.rank + (other.part < own.part);
+                place += is_better;
+                offset += is_better ? other.nodes : 0;
+            }
         }
+        if (first + threadIdx.x / hep::WARP >= n) continue;
         place = hep::warp_sum(place);
         offset = hep::warp_sum(offset);
-        const NodeList list = {graph.candidate_nodes + draft.first_node, 0, draft.left_out};
         for (uint32_t k = hep::lane(); k < own.nodes; k += hep::WARP) {
             out.hits[offset + k] = hits.tags[list[k]].hit;
         }

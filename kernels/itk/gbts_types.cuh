@@ -45,6 +45,8 @@ HEP_SHARED struct GraphLayer {
 HEP_SHARED struct GraphCuts {
     uint32_t has_widths;
     uint32_t min_level;
+    // Enough bits for the index of any hit.
+    uint32_t hit_bits;
     // Bounds on where an edge's line is at r = 0, and at `FAR_RADIUS`.
     float z_min;
     float z_max;

@@ -37,6 +37,16 @@ struct Window {
 
 __device__ inline float radius(float x, float y) { return sqrtf(x * x + y * y); }
 
+// Positions are (x, y, z, r).
+__device__ inline float4 position(const Points& points, uint32_t hit) {
+    const float x = points.x[hit], y = points.y[hit];
+    return make_float4(x, y, points.z[hit], radius(x, y));
+}
+
+__device__ inline float width(const Points& points, uint32_t hit) {
+    return points.width == nullptr ? 0.0f : points.width[hit];
+}
+
 // The azimuth as a fraction of a turn, from 0 to 1.
 __device__ inline float turns(float phi) { return (phi + PI) / TWO_PI; }
 
@@ -63,7 +73,6 @@ __device__ inline bool is_too_wide(float width, const LayerShape& shape) {
     return !shape.is_barrel && width > DISC_WIDTH_MAX;
 }
 
-// Positions are (x, y, z, r).
 __device__ inline Middle middle(float4 at, const HitTag& tag, bool is_barrel, const Cuts& cuts) {
     float tau_min = 0.0f, tau_max = cuts.tau_max;
     if (cuts.has_widths) {

@@ -43,7 +43,7 @@ extern "C" __global__ void __launch_bounds__(HIT_BLOCK)
 // Assumes:  itk_chain_seeds has run.
 // CPU twin: cpu::confirm.
 extern "C" __global__ void __launch_bounds__(HIT_BLOCK)
-    itk_confirm_seeds(const SpacePoint* __restrict__ points, const EventLayer* __restrict__ layers,
+    itk_confirm_seeds(Points points, const EventLayer* __restrict__ layers,
                       const LayerShape* __restrict__ shapes, const Seed* __restrict__ slots,
                       const uint32_t* __restrict__ seed_counts, const uint32_t* __restrict__ heads,
                       const uint32_t* __restrict__ next, Seed* __restrict__ kept_slots,
@@ -58,7 +58,7 @@ extern "C" __global__ void __launch_bounds__(HIT_BLOCK)
         // A seed that shares two hits has one of them as its middle hit or, if not, as its inner.
 #pragma unroll
         for (const uint32_t hit : own_hits) {
-            in_barrel += shapes[layers[points[hit].layer].shape].is_barrel;
+            in_barrel += shapes[layers[points.layer[hit]].shape].is_barrel;
             for (uint32_t j = 0; j < seed_counts[hit]; ++j) {
                 support += supports(slots[hit * seeds_per_middle + j], seed);
             }
@@ -79,7 +79,7 @@ extern "C" __global__ void __launch_bounds__(HIT_BLOCK)
 // Assumes:  scan_state is zero.
 // CPU twin: cpu::Workspace::run.
 extern "C" __global__ void __launch_bounds__(HIT_BLOCK)
-    itk_pack_seeds(const SpacePoint* __restrict__ points, const Seed* __restrict__ slots,
+    itk_pack_seeds(Points points, const Seed* __restrict__ slots,
                    const uint32_t* __restrict__ seed_counts, uint64_t* scan_state,
                    TripletRecord* __restrict__ seeds, Totals* __restrict__ totals,
                    float pt_per_diameter, uint32_t seeds_per_middle, uint32_t n) {
@@ -89,10 +89,7 @@ extern "C" __global__ void __launch_bounds__(HIT_BLOCK)
     uint32_t tile_total;
     uint32_t start = hep::block_exclusive_sum(count, tile_total);
     start += uint32_t(hep::sum_of_earlier_tiles(scan_state, tile, tile_total));
-    const auto at = [&](uint32_t index) {
-        const SpacePoint point = points[index];
-        return make_float4(point.x, point.y, point.z, itk::radius(point.x, point.y));
-    };
+    const auto at = [&](uint32_t index) { return itk::position(points, index); };
     for (uint32_t i = 0; i < count; ++i) {
         const Seed seed = slots[hit * seeds_per_middle + i];
         SeedParameters parameters =

@@ -10,20 +10,20 @@ HEP_SHARED constexpr uint32_t NO_INDEX = 0xFFFFFFFF;
 // An event in which one middle hit has more doublets than this is refused.
 HEP_SHARED constexpr uint32_t MAX_DOUBLETS_PER_MIDDLE = 16384;
 
-// A hit. Its index is its rank by hit id, so that ties broken by index ignore the row order.
-HEP_SHARED struct SpacePoint {
-    float x;
-    float y;
-    float z;
-    // The cluster width, or 0 if the event has none.
-    float width;
-    // Index of its `EventLayer`.
-    uint32_t layer;
+// The hits, in the order of their ids, so that ties broken by index ignore the row order.
+HEP_SHARED struct Points {
+    const float* x;
+    const float* y;
+    const float* z;
+    // Null if the event has no cluster widths.
+    const float* width;
+    // Index of each hit's `EventLayer`.
+    const uint16_t* layer;
 };
 
 // What a sorted hit has besides its position.
 HEP_SHARED struct alignas(16) HitTag {
-    // Index of its `SpacePoint`.
+    // Its index among the `Points`.
     uint32_t hit;
     uint16_t slice;
     uint16_t layer;

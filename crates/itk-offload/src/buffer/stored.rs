@@ -42,14 +42,15 @@ struct StoredHits {
 
 impl StoredHits {
     fn of(hits: &ExportedHits) -> Self {
-        let points = || hits.points.iter();
+        let columns = hits.columns();
+        let layer = columns.layer.iter().map(|&index| hits.layers[usize::from(index)].id);
         Self {
             id: hits.ids.clone(),
-            x: points().map(|point| point.x).collect(),
-            y: points().map(|point| point.y).collect(),
-            z: points().map(|point| point.z).collect(),
-            layer: (points().map(|point| hits.layers[point.layer as usize].id)).collect(),
-            width: (hits.has_widths).then(|| points().map(|point| point.width).collect()),
+            x: columns.x.to_vec(),
+            y: columns.y.to_vec(),
+            z: columns.z.to_vec(),
+            layer: layer.collect(),
+            width: hits.has_widths.then(|| columns.width.to_vec()),
         }
     }
 

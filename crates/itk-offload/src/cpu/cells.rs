@@ -8,18 +8,17 @@ use gpu_core::math;
 use rayon::prelude::*;
 
 use super::lanes::LANES;
-use crate::export::Grid;
-use crate::geometry::{self, Position};
-use crate::kernels::{EventLayer, HitTag, LayerShape, SpacePoint};
+use crate::export::{Columns, ExportedHits, Grid, LayerInUse};
+use crate::geometry::{self, DISC_WIDTH_MAX, Position};
+use crate::kernels::{EventLayer, HitTag, LayerShape};
 
 const HITS_PER_TASK: usize = 2048;
 
 /// Columns of the sorted hits, padded so that a whole vector can be read from any hit on.
 #[derive(Default)]
 pub(crate) struct Cells {
-    /// The azimuth and the cell of each hit, before sorting. Hits that are left out get a last cell.
+    /// The azimuth of each hit, before sorting.
     azimuths: Vec<f32>,
-    tickets: Vec<u32>,
     /// The hit at each place.
     order: Vec<u32>,
     starts: Vec<u32>,
@@ -33,10 +32,48 @@ pub(crate) struct Cells {
 }
 
 #[inline(always)]
-fn find_azimuths(points: &[SpacePoint], azimuths: &mut [f32]) {
-    for (point, phi) in points.iter().zip(azimuths) {
-        *phi = math::atan2(point.y, point.x);
+fn find_azimuths(x: &[f32], y: &[f32], azimuths: &mut [f32]) {
+    for ((&x, &y), phi) in x.iter().zip(y).zip(azimuths) {
+        *phi = math::atan2(y, x);
     }
+}
+
+/// One layer's share of the sort.
+struct LayerSort<'a> {
+    hits: &'a LayerInUse,
+    layer: &'a EventLayer,
+    drops_wide_hits: bool,
+    first_place: u32,
+    starts: &'a mut [u32],
+    order: &'a mut [u32],
+}
+
+impl LayerSort<'_> {
+    fn run(self, columns: Columns, azimuths: &[f32]) {
+        let is_kept = |&hit: &usize| !self.drops_wide_hits || columns.width(hit) <= DISC_WIDTH_MAX;
+        let kept = || self.hits.runs.iter().cloned().flatten().filter(is_kept);
+        let cell = |hit: usize| geometry::cell_of(azimuths[hit], self.layer);
+        self.starts.fill(0);
+        kept().for_each(|hit| self.starts[cell(hit)] += 1);
+        let mut total = self.first_place;
+        for start in &mut *self.starts {
+            total += *start;
+            *start = total;
+        }
+        // Each cell fills from its end, which leaves `starts` at its start.
+        kept().for_each(|hit| {
+            let start = &mut self.starts[cell(hit)];
+            *start -= 1;
+            self.order[(*start - self.first_place) as usize] = hit as u32;
+        });
+    }
+}
+
+/// Splits `len` items off the front of `rest`.
+pub(crate) fn take<'a, T>(rest: &mut &'a mut [T], len: usize) -> &'a mut [T] {
+    let (front, back) = std::mem::take(rest).split_at_mut(len);
+    *rest = back;
+    front
 }
 
 fn tasks<T: Send>(column: &mut [T]) -> rayon::slice::ChunksMut<'_, T> {
@@ -44,48 +81,37 @@ fn tasks<T: Send>(column: &mut [T]) -> rayon::slice::ChunksMut<'_, T> {
 }
 
 impl Cells {
-    pub fn fill(&mut self, points: &[SpacePoint], grid: &Grid, shapes: &[LayerShape], slices: u32) {
-        self.find_cells(points, grid, shapes);
-        self.starts.clear();
+    pub fn fill(&mut self, hits: &ExportedHits, grid: &Grid, shapes: &[LayerShape], slices: u32) {
+        let (points, level) = (hits.columns(), Level::new());
+        self.azimuths.resize(hits.len(), 0.0);
+        let [x, y] = [points.x, points.y].map(|column| column.par_chunks(HITS_PER_TASK));
+        (x, y, tasks(&mut self.azimuths))
+            .into_par_iter()
+            .for_each(|(x, y, azimuths)| dispatch!(level, _ => find_azimuths(x, y, azimuths)));
+
         self.starts.resize(grid.cells + 1, 0);
-        for &cell in &self.tickets {
-            self.starts[cell as usize] += 1;
-        }
-        let mut total = 0;
-        for start in &mut self.starts {
-            total += *start;
-            *start = total;
-        }
-        self.order.resize(points.len(), 0);
-        // Each cell fills from its end, which leaves `starts` at its start.
-        for (hit, &cell) in (0..).zip(&self.tickets) {
-            self.starts[cell as usize] -= 1;
-            self.order[self.starts[cell as usize] as usize] = hit;
-        }
-        self.gather(points, self.starts[grid.cells] as usize, slices);
+        self.order.resize(hits.len(), 0);
+        let (mut starts, mut order, mut places) = (&mut self.starts[..], &mut self.order[..], 0);
+        let sorts = hits.layers.iter().zip(&grid.layers).map(|(hits, layer)| {
+            let dropped = hits.wide_hits * (1 - shapes[layer.shape as usize].is_barrel);
+            let kept = hits.hits - dropped;
+            places += kept;
+            LayerSort {
+                hits,
+                layer,
+                drops_wide_hits: dropped > 0,
+                first_place: places - kept,
+                starts: take(&mut starts, layer.cells as usize),
+                order: take(&mut order, kept as usize),
+            }
+        });
+        let sorts = Vec::from_iter(sorts).into_par_iter().with_max_len(1);
+        sorts.for_each(|sort| sort.run(points, &self.azimuths));
+        self.starts[grid.cells] = places;
+        self.gather(points, places as usize, slices);
     }
 
-    fn find_cells(&mut self, points: &[SpacePoint], grid: &Grid, shapes: &[LayerShape]) {
-        self.azimuths.resize(points.len(), 0.0);
-        self.tickets.resize(points.len(), 0);
-        let level = Level::new();
-        let columns = (tasks(&mut self.azimuths), tasks(&mut self.tickets));
-        (points.par_chunks(HITS_PER_TASK).zip(columns)).for_each(
-            |(points, (azimuths, tickets))| {
-                dispatch!(level, _ => find_azimuths(points, azimuths));
-                for ((point, &phi), ticket) in points.iter().zip(&*azimuths).zip(tickets) {
-                    let layer = &grid.layers[point.layer as usize];
-                    *ticket = if geometry::is_too_wide(point.width, &shapes[layer.shape as usize]) {
-                        grid.cells as u32
-                    } else {
-                        geometry::cell_of(phi, layer)
-                    };
-                }
-            },
-        );
-    }
-
-    fn gather(&mut self, points: &[SpacePoint], len: usize, slices: u32) {
+    fn gather(&mut self, points: Columns, len: usize, slices: u32) {
         let columns = [
             &mut self.x,
             &mut self.y,
@@ -105,16 +131,16 @@ impl Cells {
         (order, tags, x, y, z, r, phi, width).into_par_iter().for_each(
             |(order, tags, x, y, z, r, phi, width)| {
                 for (place, &hit) in order.iter().enumerate() {
-                    let (point, azimuth) = (&points[hit as usize], self.azimuths[hit as usize]);
-                    let at = Position::of(point);
+let index = hit as usize;
+let (at, azimuth) = (points.position(index), self.azimuths[index]);
                     (x[place], y[place], z[place], r[place]) = (at.x, at.y, at.z, at.r);
-                    (phi[place], width[place]) = (azimuth, point.width);
+                    (phi[place], width[place]) = (azimuth, points.width(index));
                     tags[place] = HitTag {
                         hit,
                         slice: geometry::slice_of(azimuth, slices) as u16,
-                        layer: point.layer as u16,
+                        layer: points.layer[index],
                         phi: azimuth,
-                        width: point.width,
+                        width: width[place],
                     };
                 }
             },

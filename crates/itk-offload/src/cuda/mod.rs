@@ -75,7 +75,11 @@ struct Event<'a> {
 
 impl Event<'_> {
     fn hits(&self) -> usize {
-        self.job.hits.points.len()
+        self.job.hits.len()
+    }
+
+    fn words(&self) -> usize {
+        self.job.hits.words.len()
     }
 
     fn most_seeds(&self) -> usize {

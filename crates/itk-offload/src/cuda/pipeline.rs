@@ -7,7 +7,7 @@ use gpu_core::{Batch, DeviceBuffer, DevicePtr, Launch, PinnedBuffer, Result, Str
 use super::{CellSort, Event, Unsorted};
 use crate::kernels::{
     Doublet, EventLayer, HIT_BLOCK, ItkChainSeeds, ItkConfirmSeeds, ItkFindSeeds, ItkPackSeeds,
-    LayerShape, SEED_BLOCK, SEED_BLOCKS_PER_MULTIPROCESSOR, Seed, SortedHits, SpacePoint, Spill,
+    LayerShape, SEED_BLOCK, SEED_BLOCKS_PER_MULTIPROCESSOR, Seed, SortedHits, Points, Spill,
     Totals, Triplet, TripletRecord,
 };
 
@@ -16,7 +16,7 @@ const WARP: usize = 32;
 /// Where the kernels find the event and leave the seeds.
 #[derive(Clone, Copy)]
 pub(super) struct Ends {
-    pub points: DevicePtr<SpacePoint>,
+    pub points: Points,
     pub layers: DevicePtr<EventLayer>,
     pub seeds: DevicePtr<TripletRecord>,
 }

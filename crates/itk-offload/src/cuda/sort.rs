@@ -4,12 +4,12 @@ use gpu_core::{Batch, DeviceBuffer, DevicePtr, Launch, Result, Scan, Stream};
 
 use crate::export::Grid;
 use crate::kernels::{
-    EventLayer, HIT_BLOCK, HitTag, ItkCountCells, ItkPlaceHits, LayerShape, SortedHits, SpacePoint,
+    EventLayer, HIT_BLOCK, HitTag, ItkCountCells, ItkPlaceHits, LayerShape, SortedHits, Points,
 };
 
 /// An event on the device.
 pub(crate) struct Unsorted {
-    pub points: DevicePtr<SpacePoint>,
+    pub points: Points,
     pub layers: DevicePtr<EventLayer>,
     pub shapes: DevicePtr<LayerShape>,
     /// Counts the hits that are left out.

@@ -4,7 +4,7 @@ use gpu_core::{DeviceBuffer, Element, Graph, HostBuffer, PinnedBuffer, Result, S
 
 use super::Event;
 use super::pipeline::{Ends, Pipeline};
-use crate::kernels::{EventLayer, SpacePoint, Totals, TripletRecord};
+use crate::kernels::{EventLayer, Totals, TripletRecord};
 
 pub(super) trait Route: Sized {
     fn new(stream: &Stream) -> Result<Self>;
@@ -18,7 +18,7 @@ pub(super) trait Route: Sized {
 
 /// The host's side of a route.
 struct HostSide<const MANAGED: bool> {
-    points: HostBuffer<SpacePoint, MANAGED>,
+    points: HostBuffer<u32, MANAGED>,
     layers: HostBuffer<EventLayer, MANAGED>,
     seeds: HostBuffer<TripletRecord, MANAGED>,
     totals: PinnedBuffer<Totals>,
@@ -37,7 +37,7 @@ impl<const MANAGED: bool> HostSide<MANAGED> {
     }
 
     fn stage(&mut self, event: &Event, stream: &Stream) -> Result<()> {
-        fill(&mut self.points, &event.job.hits.points, stream)?;
+        fill(&mut self.points, &event.job.hits.words, stream)?;
         fill(&mut self.layers, &event.plan.grid.layers, stream)
     }
 }
@@ -55,7 +55,7 @@ fn fill<T: Element, const MANAGED: bool>(
 /// Pinned staging memory and explicit copies.
 pub(super) struct Copies {
     host: HostSide<false>,
-    points: DeviceBuffer<SpacePoint>,
+    points: DeviceBuffer<u32>,
     layers: DeviceBuffer<EventLayer>,
     seeds: DeviceBuffer<TripletRecord>,
     /// How many seeds come back before the host knows their number, which spares it a second wait.
@@ -74,7 +74,7 @@ impl Route for Copies {
     }
 
     fn stage(&mut self, event: &Event, stream: &Stream) -> Result<()> {
-        self.points.grow(event.hits(), stream)?;
+        self.points.grow(event.words(), stream)?;
         self.layers.grow(event.plan.grid.layers.len(), stream)?;
         if event.most_seeds() > self.seeds.len() {
             self.seeds.grow(event.most_seeds(), stream)?;
@@ -97,9 +97,9 @@ impl Route for Copies {
             &self.layers,
             0,
         )?;
-        batch.upload_range(&host.points, 0..event.hits(), &self.points, 0)?;
+        batch.upload_range(&host.points, 0..event.words(), &self.points, 0)?;
         let ends = Ends {
-            points: batch.input(&self.points),
+            points: event.job.hits.points(batch.input(&self.points)),
             layers: batch.input(&self.layers),
             seeds: batch.output(&self.seeds),
         };
@@ -136,7 +136,7 @@ impl Route for Managed {
         host.stage(event, stream)?;
         host.layers
             .prefetch(0..event.plan.grid.layers.len(), stream)?;
-        host.points.prefetch(0..event.hits(), stream)?;
+        host.points.prefetch(0..event.words(), stream)?;
         host.seeds.prefetch(0..event.most_seeds(), stream)
     }
 
@@ -144,7 +144,7 @@ impl Route for Managed {
         let host = &mut self.0;
         let mut batch = stream.batch();
         let ends = Ends {
-            points: batch.host_input(&host.points),
+            points: event.job.hits.points(batch.host_input(&host.points)),
             layers: batch.host_input(&host.layers),
             seeds: batch.host_output(&mut host.seeds),
         };

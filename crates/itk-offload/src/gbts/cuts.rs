@@ -60,14 +60,21 @@ pub(super) fn is_beyond(tau: f32, inner: Position, outer: Position) -> bool {
     (outer.z - inner.z).abs() > tau * (outer.r - inner.r)
 }
 
-/// The score per node in steps of 1/2048, then the hits of the head, which no other candidate has.
-pub(super) fn rank_of(score: f32, nodes: usize, outer_hit: u32, inner_hit: u32) -> u64 {
-    let grade = 0x7fff - (score / nodes as f32 * 2048.0) as u32;
-    u64::from(grade) << 48 | u64::from(outer_hit) << 24 | u64::from(inner_hit)
+const GRADE_MAX: u32 = 0xff_ffff;
+/// A score per node is below 14, so these steps are as fine as its last bit.
+const GRADES_PER_SCORE: f32 = 1_048_576.0;
+
+/// From the top: the triplet's bit, the score per node, and the hits of the head, which no other
+/// candidate has. Past 2¹⁹ hits, these take the place of the score's last bits.
+pub(super) fn rank_of(score: f32, nodes: usize, [outer, inner]: [u32; 2], cuts: &GraphCuts) -> u64 {
+    let grade = u64::from(GRADE_MAX - (score / nodes as f32 * GRADES_PER_SCORE) as u32) << 39;
+    let bits = cuts.hit_bits;
+    (grade >> (2 * bits) << bits | u64::from(outer)) << bits | u64::from(inner)
 }
 
-pub(super) fn quality_of(rank: u64) -> f32 {
-    -((0x7fff - ((rank >> 48) & 0x7fff)) as f32) / 2048.0
+pub(super) fn quality_of(rank: u64, cuts: &GraphCuts) -> f32 {
+    let grade = rank >> (2 * cuts.hit_bits) << (2 * cuts.hit_bits);
+    -((GRADE_MAX - ((grade >> 39) as u32 & GRADE_MAX)) as f32) / GRADES_PER_SCORE
 }
 
 pub(super) fn is_in_region(seed: &SeedParameters, cuts: &GraphCuts) -> bool {

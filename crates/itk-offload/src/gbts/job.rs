@@ -86,7 +86,7 @@ impl GbtsJob {
     }
 
     pub(super) fn cuts(&self) -> GraphCuts {
-        self.settings.cuts(self.hits.has_widths)
+        self.settings.cuts(&self.hits)
     }
 
     /// The counters that need no search.

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, require};
+use crate::export::ExportedHits;
 use crate::kernels::{FAR_RADIUS, GraphCuts, MAX_LEVEL};
 use crate::region::{FIELDS, LENGTHS, MOMENTA, PT_PER_DIAMETER_AND_TESLA, Region, check_ranges};
 
@@ -88,13 +89,14 @@ impl GbtsSettings {
         self.region().check()
     }
 
-    pub(super) fn cuts(&self, has_widths: bool) -> GraphCuts {
+    pub(super) fn cuts(&self, hits: &ExportedHits) -> GraphCuts {
         let pt_per_diameter = PT_PER_DIAMETER_AND_TESLA * self.b_field;
         let field = self.b_field / NOMINAL_FIELD;
         let bending = field * NOMINAL_PT / self.pt_min;
         let [eta_min, eta_max] = self.region().etas();
         GraphCuts {
-            has_widths: has_widths.into(),
+            has_widths: hits.has_widths.into(),
+hit_bits: hits.len().next_power_of_two().ilog2(),
             min_level: self.min_hits - 1,
             z_min: self.z_min,
             z_max: self.z_max,

@@ -1,7 +1,11 @@
 //! The tests of itk-offload.
 
 mod acts;
+mod connections;
 mod factory;
+mod gbts;
+mod gbts_reference;
+mod gbts_shapes;
 mod input;
 mod learning;
 mod public_event;
@@ -9,6 +13,7 @@ mod reference;
 mod scoring;
 mod seeding;
 mod simulation;
+mod stored;
 mod trackml;
 
 use itk_offload::simulate::{self, Config, Event};
@@ -57,13 +62,10 @@ fn seeds_of(
 
 #[track_caller]
 fn assert_same(found: &Seeds, expected: &Seeds) {
-    fn rows(seeds: &Seeds) -> impl Iterator<Item = (&[u64], [u32; 2])> {
-        let bits = seeds
-            .quality
-            .iter()
-            .zip(&seeds.pt)
-            .map(|(q, pt)| [q.to_bits(), pt.to_bits()]);
-        seeds.iter().zip(bits)
+    fn rows(seeds: &Seeds) -> impl Iterator<Item = (&[u64], [u32; 6])> {
+        let Seeds { quality, pt, eta, phi, z0, d0, .. } = seeds;
+        let bits = move |row: usize| [quality, pt, eta, phi, z0, d0].map(|column| column[row].to_bits());
+        seeds.iter().zip((0..).map(bits))
     }
     assert_eq!(found.counters, expected.counters);
     for (row, (found, expected)) in rows(found).zip(rows(expected)).enumerate() {

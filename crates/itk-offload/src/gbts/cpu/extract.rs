@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::graph::Graph;
 use super::links::{Link, Links};
-use super::{Candidate, Event};
+use super::{Candidates, Event};
 use crate::error::{Error, Result};
 use crate::gbts::cuts::{self, REMOVAL_TAU};
 use crate::gbts::filter::Filter;
@@ -22,11 +22,11 @@ pub(super) fn extract(
     graph: &Graph,
     heads: &[Vec<u32>],
     owners: &[AtomicU64],
-) -> Result<Vec<Candidate>> {
+) -> Result<Vec<Candidates>> {
     let all_steps = AtomicU64::new(0);
     let mut candidates = Vec::new();
     for (level, heads) in heads.iter().enumerate().rev() {
-        let tasks = heads.par_chunks(HEADS_PER_TASK).map(|heads| {
+        let tasks = heads.par_chunks(HEADS_PER_TASK).with_max_len(1).map(|heads| {
             let mut walk = Walk {
                 event,
                 links,
@@ -37,9 +37,10 @@ pub(super) fn extract(
                 best_score: 0.0,
                 steps: 0,
             };
-            let mut found = Vec::new();
+            let mut found = Candidates::default();
             for &head in heads {
-                found.extend(walk.candidate(head as usize));
+                walk.search(head as usize);
+ if !walk.best.is_empty() { walk.take(head as usize, &mut found, owners); }
                 let steps = u64::from(walk.steps);
                 if walk.steps > MAX_STEPS_PER_HEAD
                     || walk.steps > FEW_STEPS
@@ -48,20 +49,11 @@ pub(super) fn extract(
                     return Err(Error::GraphTooDense);
                 }
             }
-            found.iter().for_each(|candidate| candidate.bid(owners));
             Ok(found)
         });
-        candidates.extend(tasks.collect::<Result<Vec<_>>>()?.into_iter().flatten());
+        candidates.extend(tasks.collect::<Result<Vec<_>>>()?);
     }
     Ok(candidates)
-}
-
-impl Candidate {
-    pub(super) fn bid(&self, owners: &[AtomicU64]) {
-        for &node in &self.nodes {
-            owners[node as usize].fetch_min(self.rank, Relaxed);
-        }
-    }
 }
 
 /// The filter after the outer edge of `link`.
@@ -88,37 +80,29 @@ struct Walk<'a> {
 }
 
 impl Walk<'_> {
-    fn candidate(&mut self, head: usize) -> Option<Candidate> {
-        let (event, top) = (self.event, &self.links.all[head]);
+    /// Leaves the head's best branch in `best`, which is empty if there is none.
+    fn search(&mut self, head: usize) {
+        let top = &self.links.all[head];
         (self.best_score, self.steps) = (0.0, 0);
         self.best.clear();
-        if self.graph.joints[head].outer_removed_by.load(Relaxed) > self.level {
-            return None;
+        if self.graph.joints[head].outer_removed_by.load(Relaxed) <= self.level
+            && let Some(filter) = start_filter(self.event, top)
+        {
+            self.descend(&filter, head..head + usize::from(top.run_length));
         }
-        self.descend(
-            &start_filter(event, top)?,
-            head..head + usize::from(top.run_length),
-        );
-        if self.best.is_empty() {
-            return None;
-        }
+    }
+
+    /// Makes a candidate of the best branch, and removes its edges if the head is a forward one.
+    fn take(&self, head: usize, found: &mut Candidates, owners: &[AtomicU64]) {
+        let (event, top) = (self.event, &self.links.all[head]);
         let [middle, outer] = [top.middle, top.outer].map(|at| event.cells.position(at as usize));
         if cuts::is_beyond(REMOVAL_TAU, middle, outer) {
-            self.best
-                .iter()
-                .for_each(|&link| self.remove_inner_edge(link));
+            self.best.iter().for_each(|&link| self.remove_inner_edge(link));
         }
-        let inner_nodes = self
-            .best
-            .iter()
-            .rev()
-            .map(|&link| self.links.all[link].inner);
-        let nodes: Vec<u32> = inner_nodes.chain([top.middle, top.outer]).collect();
-        let (outer_hit, inner_hit) = (event.hit(top.outer), event.hit(top.middle));
-        Some(Candidate {
-            rank: cuts::rank_of(self.best_score, nodes.len(), outer_hit, inner_hit),
-            nodes,
-        })
+        let hits = [top.outer, top.middle].map(|node| event.hit(node));
+        let rank = cuts::rank_of(self.best_score, self.best.len() + 2, hits, &event.cuts);
+        let inner_nodes = self.best.iter().rev().map(|&link| self.links.all[link].inner);
+        found.add(rank, inner_nodes.chain([top.middle, top.outer]), owners);
     }
 
     fn descend(&mut self, filter: &Filter, run: Range<usize>) {

@@ -9,6 +9,7 @@ use rayon::prelude::*;
 
 use super::Event;
 use super::edges::{Edges, Middle, counting_from, load};
+use crate::cpu::cells::take;
 use crate::cpu::lanes::LANES;
 use crate::error::{Error, Result};
 use crate::estimate::Circle;
@@ -64,8 +65,7 @@ impl Links {
         let (mut rest, mut start) = (self.all.as_mut_slice(), 0);
         let places = self.tasks.iter().map(|links| {
             start += links.len();
-            let place = rest.split_off_mut(..links.len());
-            (start - links.len(), place.expect("the total is their sum"))
+            (start - links.len(), take(&mut rest, links.len()))
         });
         let places: Vec<_> = places.collect();
         let tasks = (self.tasks.par_iter()).zip(self.ranges.par_chunks_mut(NODES_PER_TASK));

@@ -7,12 +7,16 @@ mod links;
 mod select;
 mod triplets;
 
-use std::sync::atomic::AtomicU64;
+use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use rayon::prelude::*;
 
 use self::graph::Graph;
 use self::links::Links;
 use super::GbtsJob;
 use crate::cpu::cells::Cells;
+use crate::cpu::in_pool;
 use crate::error::Result;
 use crate::kernels::GraphCuts;
 use crate::seeds::{SeedCounters, Seeds};
@@ -30,12 +34,28 @@ impl Event<'_> {
     }
 }
 
-/// The best branch of a head, or the best link of an edge.
-struct Candidate {
-    /// Lower is better, and no two are equal.
-    rank: u64,
+/// What one task found: the best branches of some heads, or the best links of some edges.
+#[derive(Default)]
+struct Candidates {
+    /// Of each, its rank and where its nodes are. A lower rank is better, and no two are equal.
+    ranks: Vec<(u64, Range<usize>)>,
     /// From the inside out.
     nodes: Vec<u32>,
+}
+
+impl Candidates {
+    /// Lists a candidate, and bids for its nodes.
+    fn add(&mut self, rank: u64, nodes: impl IntoIterator<Item = u32>, owners: &[AtomicU64]) {
+        let first = self.nodes.len();
+        self.nodes.extend(nodes);
+        self.ranks.push((rank, first..self.nodes.len()));
+        for &node in &self.nodes[first..] {
+            // Most bids lose, and a load is cheaper than a swap.
+            if owners[node as usize].load(Relaxed) > rank {
+                owners[node as usize].fetch_min(rank, Relaxed);
+            }
+        }
+    }
 }
 
 #[derive(Default)]
@@ -49,6 +69,10 @@ pub(crate) struct Workspace {
 
 impl Workspace {
     pub fn seeds(&mut self, job: &GbtsJob) -> Result<Seeds> {
+        in_pool(|| self.run_stages(job))
+    }
+
+    fn run_stages(&mut self, job: &GbtsJob) -> Result<Seeds> {
         let event = find_links(job, &mut self.cells, &mut self.links)?;
         let Self {
             links,
@@ -58,21 +82,23 @@ impl Workspace {
         } = self;
         let heads =
             tracing::info_span!("itk.levels").in_scope(|| graph.build(links, &event.cuts))?;
-        let _span = tracing::info_span!("itk.extract").entered();
-        owners.clear();
-        owners.resize_with(event.cells.tags.len(), || u64::MAX.into());
+        let span = tracing::info_span!("itk.extract").entered();
+        let nodes = (0..event.cells.tags.len()).into_par_iter().with_min_len(8192);
+        nodes.map(|_| u64::MAX.into()).collect_into_vec(owners);
         let mut candidates = extract::extract(&event, links, graph, &heads.heads, owners)?;
         if job.settings.add_triplets {
             candidates.append(&mut triplets::triplets(&event, links, owners));
         }
         let counters = SeedCounters {
-            wide_hits: (job.hits.points.len() - event.cells.tags.len()) as u64,
+            wide_hits: (job.hits.len() - event.cells.tags.len()) as u64,
             edges: heads.edges,
             links: links.all.len() as u64,
-            candidates: candidates.len() as u64,
+            candidates: candidates.iter().map(|task| task.ranks.len() as u64).sum(),
             ..job.counters()
         };
-        Ok(select::select(&event, candidates, owners, counters))
+        drop(span);
+        let _span = tracing::info_span!("itk.select").entered();
+        Ok(select::select(&event, &candidates, owners, counters))
     }
 
     /// The hits of each link.
@@ -87,7 +113,7 @@ impl Workspace {
 
 fn find_links<'a>(job: &'a GbtsJob, cells: &'a mut Cells, links: &mut Links) -> Result<Event<'a>> {
     tracing::info_span!("itk.sort")
-        .in_scope(|| cells.fill(&job.hits.points, &job.grid, &job.shapes, 1));
+        .in_scope(|| cells.fill(&job.hits, &job.grid, &job.shapes, 1));
     let event = Event {
         job,
         cells,

@@ -7,25 +7,27 @@ use rayon::prelude::*;
 use super::extract::start_filter;
 use super::graph::LINKS_PER_TASK;
 use super::links::{Link, Links};
-use super::{Candidate, Event};
+use super::{Candidates, Event};
 use crate::gbts::cuts::{self, TRIPLET_RANK};
 
 /// Makes a candidate of each edge's best link, if that is all that a track could have left, and no
 /// longer candidate has any of its nodes.
-pub(super) fn triplets(event: &Event, links: &Links, owners: &[AtomicU64]) -> Vec<Candidate> {
-    let runs = links
-        .all
-        .par_iter()
-        .enumerate()
-        .with_min_len(LINKS_PER_TASK);
-    runs.filter_map(|(first, link)| {
-        best_of(event, &links.all[first..][..link.run_length.into()], owners)
-    })
-    .inspect(|candidate| candidate.bid(owners))
-    .collect()
+pub(super) fn triplets(event: &Event, links: &Links, owners: &[AtomicU64]) -> Vec<Candidates> {
+    let tasks = links.all.par_chunks(LINKS_PER_TASK).enumerate();
+    let tasks = tasks.map(|(task, own)| {
+        let mut found = Candidates::default();
+        for (first, link) in (task * LINKS_PER_TASK..).zip(own) {
+            let run = &links.all[first..][..link.run_length.into()];
+            if let Some((rank, nodes)) = best_of(event, run, owners) {
+                found.add(rank, nodes, owners);
+            }
+        }
+        found
+    });
+    tasks.collect()
 }
 
-fn best_of(event: &Event, run: &[Link], owners: &[AtomicU64]) -> Option<Candidate> {
+fn best_of(event: &Event, run: &[Link], owners: &[AtomicU64]) -> Option<(u64, [u32; 3])> {
     let Event { job, cells, cuts } = event;
     let is_free = |node: u32| owners[node as usize].load(Relaxed) >= TRIPLET_RANK;
     let top = (run.first()).filter(|top| is_free(top.middle) && is_free(top.outer))?;
@@ -50,8 +52,7 @@ fn best_of(event: &Event, run: &[Link], owners: &[AtomicU64]) -> Option<Candidat
     });
     let (score, inner) = scored
         .min_by(|a, b| (b.0.total_cmp(&a.0)).then_with(|| event.hit(a.1).cmp(&event.hit(b.1))))?;
-    Some(Candidate {
-        rank: TRIPLET_RANK | cuts::rank_of(score, 3, event.hit(top.outer), event.hit(top.middle)),
-        nodes: vec![inner, top.middle, top.outer],
-    })
+    let hits = [top.outer, top.middle].map(|node| event.hit(node));
+    let rank = TRIPLET_RANK | cuts::rank_of(score, 3, hits, cuts);
+    Some((rank, [inner, top.middle, top.outer]))
 }

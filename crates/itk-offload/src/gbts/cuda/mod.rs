@@ -14,7 +14,7 @@ use crate::seeds::{SeedCounters, Seeds};
 /// The parts of a job, as they lie end to end on the device.
 fn parts(job: &GbtsJob) -> [&[u32]; 5] {
     [
-        cast_slice(&job.hits.points),
+        &job.hits.words,
         cast_slice(&job.grid.layers),
         cast_slice(&job.shapes),
         cast_slice(&job.layers),
@@ -191,7 +191,7 @@ impl Workspace {
         job: &GbtsJob,
         mut submit: impl FnMut(&mut Self) -> gpu_core::Result<()>,
     ) -> Result<GraphTotals> {
-        if job.hits.points.is_empty() {
+        if job.hits.ids.is_empty() {
             return Ok(GraphTotals::zeroed());
         }
         self.pipeline.expect(job);

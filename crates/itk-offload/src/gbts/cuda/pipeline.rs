@@ -96,7 +96,7 @@ impl Pipeline {
 
     /// Makes room for what events of this size usually need.
     pub fn expect(&mut self, job: &GbtsJob) {
-        let (room, hits) = (&mut self.room, job.hits.points.len() as u64);
+        let (room, hits) = (&mut self.room, job.hits.len() as u64);
         widen(&mut room.links, 2 * hits);
         widen(&mut room.heads_per_level, hits / 4);
         widen(&mut room.candidates, hits / 8);
@@ -147,7 +147,7 @@ impl Pipeline {
         words: &'a DeviceBuffer<u32>,
         goal: Goal<'a>,
     ) -> gpu_core::Result<()> {
-        let n = job.hits.points.len();
+        let n = job.hits.len();
         self.memory.grow(n, &self.room, batch.stream())?;
         let (memory, cuts) = (&self.memory, job.cuts());
         let mut next = batch.input(words);
@@ -175,7 +175,7 @@ impl Pipeline {
         batch.fill_range(&memory.node_links, 0..n, 0)?;
         let wide_hits: DevicePtr<u8> = graph.totals.cast();
         let unsorted = Unsorted {
-            points: points.cast(),
+            points: job.hits.points(points),
             layers: layers.cast(),
             shapes: shapes.cast(),
             wide_hits: wide_hits.offset(offset_of!(GraphTotals, wide_hits)).cast(),
@@ -201,7 +201,7 @@ impl Pipeline {
         totals: &GraphTotals,
         stream: &Stream,
     ) -> gpu_core::Result<Vec<[u32; 3]>> {
-        let nodes = job.hits.points.len() - totals.wide_hits as usize;
+        let nodes = job.hits.len() - totals.wide_hits as usize;
         let tags = self.sort.tags.read(0..nodes, stream)?;
         let links = self.memory.links.read(0..totals.links as usize, stream)?;
         let hits =
@@ -228,7 +228,7 @@ unsafe fn extract(
     graph: GraphMemory,
     out: SeedColumns,
 ) -> gpu_core::Result<()> {
-    let (room, cuts, n) = (graph.room, job.cuts(), job.hits.points.len() as u32);
+    let (room, cuts, n) = (graph.room, job.cuts(), job.hits.len() as u32);
     let plain = |threads| striding(batch, threads, HIT_BLOCK, HIT_BLOCKS_PER_MULTIPROCESSOR);
     let (per_link, per_candidate) = (plain(room.links as usize), plain(room.candidates as usize));
     let per_seed = plain(room.candidates as usize * WARP);
