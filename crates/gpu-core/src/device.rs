@@ -1,11 +1,11 @@
 //! A GPU, and what the process keeps for it.
 
 use std::fmt;
-use std::sync::Mutex;
 
 use crate::driver::{self, Driver, Handle, Memory, Properties};
 use crate::memory::{Allocator, CacheMode};
 use crate::stream::Queue;
+use crate::sync::Mutex;
 use crate::{Error, Kernel, MemoryStats, Result, kernels, lock};
 
 /// More GPUs than one process can see.

@@ -34,6 +34,8 @@ pub enum Error {
          fork first, or start workers afresh (\"spawn\" in Python)"
     )]
     Forked,
+    #[error("this GPU cannot use managed memory while the host does, as under Windows and WSL")]
+    NoManagedMemory,
     #[error("the address {address:#x} is not in a GPU's memory")]
     NotOnDevice { address: u64 },
     #[error("unknown device {text:?}: use auto, cpu, cuda or cuda:N")]

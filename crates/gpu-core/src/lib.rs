@@ -18,6 +18,7 @@ mod primitives;
 mod product;
 pub mod soa;
 mod stream;
+mod sync;
 #[cfg(test)]
 mod tests;
 
@@ -42,10 +43,4 @@ pub use primitives::{RadixSort, Scan};
 pub use product::EsProduct;
 pub use soa::{DeviceSoa, HostSoa};
 pub use stream::{Event, Stream};
-
-/// Locks a mutex whose data stays valid if a holder panics, as all of this crate's do.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex
-        .lock()
-        .unwrap_or_else(std::sync::PoisonError::into_inner)
-}
+use sync::lock;

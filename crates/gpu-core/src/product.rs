@@ -1,9 +1,10 @@
 //! Constants that are uploaded once per device.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, OnceLock};
+use std::sync::OnceLock;
 
 use crate::device::MAX_DEVICES;
+use crate::sync::Mutex;
+use crate::sync::atomic::{AtomicBool, Ordering};
 use crate::{Error, Event, Stream, lock};
 
 /// The device copies of one set of constants, each made when a stream of that device first asks.

@@ -1,11 +1,12 @@
 //! Streams and events.
 
 use std::fmt;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use crate::driver::{Driver, Handle};
 use crate::memory::FreeLists;
+use crate::sync::Mutex;
+use crate::sync::atomic::{AtomicU64, Ordering};
 use crate::{Batch, Device, Result, lock};
 
 /// A queue of work on one GPU, with no implicit order against any other. Clones share the queue.

@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 use std::ffi::CStr;
 use std::ptr::null_mut;
-use std::sync::{Mutex, OnceLock};
+use std::sync::OnceLock;
 
 use cust::device::DeviceAttribute;
 use cust::error::CudaError;
@@ -15,6 +15,7 @@ use cust::sys::{self, CUresult};
 use super::cuda_graph::CudaGraph;
 use super::{Driver, Handle, Memory, Operation, Properties, Replay};
 use crate::kernel::Image;
+use crate::sync::Mutex;
 use crate::{Error, Result, lock};
 
 /// The first driver that reads the fatbins of a toolkit we build with.
@@ -45,9 +46,22 @@ pub(super) fn check(result: CUresult, call: &str) -> Result<()> {
         _ => Err(Error::Driver {
             call: call.to_owned(),
             code: result as u32,
-            name: format!("{result:?}"),
+            name: name_of(result),
         }),
     }
+}
+
+/// The driver is asked, since a newer one has codes that the bindings lack.
+fn name_of(result: CUresult) -> String {
+    let mut name = std::ptr::null();
+    // SAFETY: the output outlives the call, and becomes null or a string that lives for ever.
+    let name = unsafe {
+        sys::cuGetErrorName(result, &mut name);
+        (!name.is_null()).then(|| CStr::from_ptr(name))
+    };
+    name.unwrap_or(c"an unknown error")
+        .to_string_lossy()
+        .into_owned()
 }
 
 fn query_failed(error: CudaError) -> Error {
@@ -127,6 +141,7 @@ pub fn open(ordinal: usize) -> Result<(Box<dyn Driver>, Properties)> {
         Box::new(Cuda {
             device,
             context: context as Handle,
+            shares_managed_memory: attribute(DeviceAttribute::ConcurrentManagedAccess)? != 0,
             code: Mutex::default(),
         }),
         properties,
@@ -136,6 +151,8 @@ pub fn open(ordinal: usize) -> Result<(Box<dyn Driver>, Properties)> {
 pub(super) struct Cuda {
     device: sys::CUdevice,
     context: Handle,
+    /// Without this, the host faults on any managed memory while any kernel runs.
+    shares_managed_memory: bool,
     code: Mutex<LoadedCode>,
 }
 
@@ -191,6 +208,9 @@ impl Cuda {
 
 impl Driver for Cuda {
     fn allocate(&self, memory: Memory, bytes: usize) -> Result<u64> {
+        if memory == Memory::Managed && !self.shares_managed_memory {
+            return Err(Error::NoManagedMemory);
+        }
         let _current = self.enter()?;
         let (mut address, mut host) = (0, null_mut());
         let flags = sys::CU_MEMHOSTALLOC_PORTABLE | sys::CU_MEMHOSTALLOC_DEVICEMAP;

@@ -4,11 +4,12 @@
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::ffi::CStr;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 
 use super::{Driver, Handle, Memory, Operation, Properties, Replay};
 use crate::kernel::Image;
 use crate::memory::CacheMode;
+use crate::sync::{Mutex, MutexGuard};
 use crate::{Device, Error, Result, Stream, lock};
 
 pub const OUT_OF_MEMORY: u32 = 2;

@@ -1,10 +1,9 @@
 //! The slow paths of allocation: blocks that changed stream, the driver, and trimming.
 
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicUsize, Ordering};
-
 use super::bins::{Block, LARGEST_CACHED};
 use crate::driver::Memory;
+use crate::sync::Mutex;
+use crate::sync::atomic::{AtomicUsize, Ordering};
 use crate::{Device, Error, Event, MemoryStats, Result, lock};
 
 const DEFAULT_CACHE_LIMIT: usize = 1 << 30;

@@ -1,12 +1,13 @@
 //! A block in use, and the queued work that touches it.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, PoisonError};
+use std::sync::PoisonError;
 
 use super::CacheMode;
 use super::bins::{Block, bin_size};
 use crate::driver::{Memory, Operation};
 use crate::stream::{Queue, Ticket};
+use crate::sync::Mutex;
+use crate::sync::atomic::{AtomicBool, Ordering};
 use crate::{Error, Result, lock};
 
 /// As a float it is a NaN, and as an index it is out of range.

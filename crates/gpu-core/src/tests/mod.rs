@@ -4,6 +4,8 @@ mod allocator;
 mod copies;
 mod cuda;
 mod foreign;
+#[cfg(feature = "model-check")]
+mod interleavings;
 mod math;
 mod product;
 
