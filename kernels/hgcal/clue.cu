@@ -7,6 +7,7 @@ HEP_SHARED constexpr uint32_t SCAN_BLOCK = 1024;
 // The words of one vector.
 HEP_SHARED constexpr uint32_t SCAN_ITEMS = 4;
 HEP_SHARED constexpr uint32_t SCAN_TILE = SCAN_BLOCK * SCAN_ITEMS;
+HEP_SHARED constexpr uint32_t LABEL_BLOCK = 1024;
 // The most links that a thread follows before it shares how far it got.
 constexpr uint32_t MAX_WALK = 16;
 
@@ -43,18 +44,25 @@ __device__ __forceinline__ bool is_noise_level(float value) {
     return is_finite(value) & (value >= 0.0f);
 }
 
+// Whether there is nothing that GENERAL would look at.
+__device__ __forceinline__ bool is_plain(const HitsView& hits, const Cuts& cuts) {
+    return !hits.iphi && !hits.cut_noise && cuts.silicon.period.length == 0.0f;
+}
+
 // Twin of Hits::check_values.
+template <bool GENERAL>
 __device__ __forceinline__ bool is_usable(const HitsView& hits, const Cuts& cuts, uint32_t row) {
     const auto is_within_period = [](const PlaneCuts& plane, float v) {
         return (plane.period.length == 0.0f) | (fabsf(v) <= MAX_PERIODS * plane.period.length);
     };
     const float x = hits.x[row], y = hits.y[row];
     bool usable = is_finite(x) & is_finite(y) & is_finite(hits.z ? hits.z[row] : 0.0f) &
-                  is_within_period(cuts.silicon, cuts.swaps_axes ? x : y) &
                   is_noise_level(sigma_of(hits, row)) &
                   (fabsf(hits.energy[row]) <= cuts.max_energy);
-    if (hits.cut_noise) usable &= is_noise_level(hits.cut_noise[row]);
     if (hits.time) usable &= is_finite(hits.time[row]) & is_finite(hits.time_error[row]);
+    if (!GENERAL) return usable;
+    usable &= is_within_period(cuts.silicon, cuts.swaps_axes ? x : y);
+    if (hits.cut_noise) usable &= is_noise_level(hits.cut_noise[row]);
     if (hits.iphi) {
         const uint32_t iphi = hits.iphi[row];
         usable &= iphi == 0 ? hits.ieta[row] == 0
@@ -69,6 +77,28 @@ __device__ __forceinline__ void raise(uint32_t& flags, uint32_t bits) {
     if (bits != 0 && (bits & ~__ldcg(&flags)) != 0) atomicOr(&flags, bits);
 }
 
+// Returns the hit's place in its slot.
+template <bool GENERAL>
+__device__ __forceinline__ uint32_t count_hit(const HitsView& hits, const Cuts& cuts,
+                                              const GridView& grid, uint32_t rank,
+                                              Findings& findings) {
+    const uint32_t row = row_of(hits, rank), last_row = rank == 0 ? row : row_of(hits, rank - 1);
+    const Point point = point_of<GENERAL>(hits, cuts, rank, row);
+    const int32_t last_layer = hits.layer[last_row];
+    const bool id_rises = (rank == 0) | (id_of(hits, last_row) < id_of(hits, row));
+    const bool usable = is_usable<GENERAL>(hits, cuts, row);
+    const uint32_t slot = slot_of(grid, plane_of<GENERAL>(cuts, point), point);
+    const uint32_t place =
+        is_below_cut(hits, cuts, row) ? NO_CLUSTER : atomicAdd(&grid.starts[slot], 1u);
+    if (!usable | !id_rises | (last_layer != point.layer)) {
+        const bool in_order = last_layer == point.layer ? id_rises : last_layer < point.layer;
+        raise(findings.faults, (usable ? 0 : BAD_VALUE) | (in_order ? 0 : OUT_OF_ORDER));
+        raise(findings.layer_bits, last_layer ^ point.layer);
+        raise(findings.ids_fall, !id_rises);
+    }
+    return place;
+}
+
 // Checks each hit, applies the energy cut, and counts the points of each slot.
 //
 // Launch:   a thread per rank.
@@ -81,19 +111,11 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
                 Findings* findings) {
     const uint32_t rank = hep::global_thread();
     if (rank >= hits.n) return;
-    const uint32_t row = row_of(hits, rank), last_row = rank == 0 ? row : row_of(hits, rank - 1);
-    const Point point = point_of(hits, cuts, rank, row);
-    const int32_t last_layer = hits.layer[last_row];
-    const bool id_rises = (rank == 0) | (id_of(hits, last_row) < id_of(hits, row));
-    const bool in_order = last_layer == point.layer ? id_rises : last_layer < point.layer;
-    const bool usable = is_usable(hits, cuts, row);
-    const uint32_t slot = slot_of(grid, plane_of(cuts, point), point);
-    const uint32_t place =
-        is_below_cut(hits, cuts, row) ? NO_CLUSTER : atomicAdd(&grid.starts[slot], 1u);
-    raise(findings->faults, (usable ? 0 : BAD_VALUE) | (in_order ? 0 : OUT_OF_ORDER));
-    raise(findings->layer_bits, last_layer ^ point.layer);
-    raise(findings->ids_fall, !id_rises);
-    places[rank] = place;
+    if (is_plain(hits, cuts)) {
+        places[rank] = count_hit<false>(hits, cuts, grid, rank, *findings);
+    } else {
+        places[rank] = count_hit<true>(hits, cuts, grid, rank, *findings);
+    }
 }
 
 // Writes the sum of count(word) over the earlier words, for each of n words, and then the total.
@@ -137,8 +159,16 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
     const uint32_t rank = hep::global_thread();
     if (rank >= hits.n) return;
     const uint32_t row = row_of(hits, rank), place = places[rank];
-    const Point point = point_of(hits, cuts, rank, row);
-    const uint32_t start = grid.starts[slot_of(grid, plane_of(cuts, point), point)];
+    Point point;
+    uint32_t slot;
+    if (is_plain(hits, cuts)) {
+        point = point_of<false>(hits, cuts, rank, row);
+        slot = slot_of(grid, cuts.silicon, point);
+    } else {
+        point = point_of<true>(hits, cuts, rank, row);
+        slot = slot_of(grid, plane_of<true>(cuts, point), point);
+    }
+    const uint32_t start = grid.starts[slot];
     if (place != NO_CLUSTER) {
         grid.points[start + place] = point;
         return;
@@ -169,14 +199,15 @@ extern "C" __global__ void __launch_bounds__(SCAN_BLOCK)
 // a link has held leads to the same top, so threads need not wait for one another, and a chain
 // takes a number of rounds that grows with the logarithm of its length.
 //
-// Launch:   any number of blocks; long chains are quick only if all of them run at once.
+// Launch:   any number of blocks of LABEL_BLOCK threads. Each takes consecutive ranks, whose links
+//           stay in its cache. Long chains are quick only if all blocks run at once.
 // Reads:    links[n], seed_bits, seeds_before[n_words + 1], findings, n_points; first_cluster, or
 //           null for 0.
 // Writes:   labels.cluster, labels.is_seed, every element, as noise if there are faults; links;
 //           n_clusters, with the earlier ones; report, but for long_lists.
 // CPU twin: cpu::layer::resolve_followers.
-extern "C" __global__ void __launch_bounds__(BLOCK)
-    hgcal_label(HitsView hits, volatile uint32_t* links, const uint32_t* __restrict__ seed_bits,
+extern "C" __global__ void __launch_bounds__(LABEL_BLOCK)
+    hgcal_label(HitsView hits, uint32_t* links, const uint32_t* __restrict__ seed_bits,
                 const uint32_t* __restrict__ seeds_before, uint32_t n_words,
                 const Findings* __restrict__ findings, const uint32_t* __restrict__ n_points,
                 const uint32_t* __restrict__ first_cluster, uint32_t* __restrict__ n_clusters,
@@ -191,19 +222,22 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
             report->ids_fall = findings->ids_fall;
         }
     }
-    for (bool is_unfinished = true; is_unfinished;) {
-        is_unfinished = false;
-        for (uint32_t rank = hep::global_thread(); rank < hits.n; rank += gridDim.x * BLOCK) {
-            const uint32_t link = links[rank];
+    const uint32_t n = hits.n, share = (n - 1) / (gridDim.x * hep::WARP) * hep::WARP + hep::WARP;
+    const uint32_t begin = blockIdx.x * share + threadIdx.x, end = min(n, (blockIdx.x + 1) * share);
+    // Returns whether it reached the top of all the thread's chains.
+    const auto label_all = [&](auto load) {
+        bool is_finished = true;
+#pragma unroll 1
+        for (uint32_t rank = begin; rank < end; rank += LABEL_BLOCK) {
+            const uint32_t link = load(links + rank);
             uint32_t top = faults ? NO_CLUSTER : link;
-            for (uint32_t step = 0; step < MAX_WALK && top < ROOT; ++step) top = links[top];
-            if (top < ROOT) {
-                links[rank] = top;
-                is_unfinished = true;
-                continue;
-            }
+#pragma unroll 1
+            for (uint32_t step = 0; step < MAX_WALK && top < ROOT; ++step) top = load(links + top);
             int32_t cluster = NOISE;
-            if (top != NO_CLUSTER) {
+            if (top < ROOT) {
+                __stcg(links + rank, top);
+                is_finished = false;
+            } else if (top != NO_CLUSTER) {
                 const uint32_t word = (top - ROOT) / 32, below = (1u << top % 32) - 1;
                 cluster = first + seeds_before[word] + __popc(seed_bits[word] & below);
             }
@@ -211,6 +245,11 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
             labels.cluster[row] = cluster;
             labels.is_seed[row] = link == (ROOT | rank);
         }
+        return is_finished;
+    };
+    if (label_all([](const uint32_t* link) { return __ldca(link); })) return;
+    // Only now is it worth going past the cache for what others have found.
+    while (!label_all([](const volatile uint32_t* link) { return *link; })) {
     }
 }
 

@@ -82,17 +82,20 @@ HEP_SOA struct LabelsView {
     float* delta;
 };
 
+// Without GENERAL, here and below, there are no tiles and no period.
+template <bool GENERAL>
 __device__ __forceinline__ Point point_of(const HitsView& hits, const Cuts& cuts, uint32_t rank,
                                           uint32_t row) {
     const int32_t layer = hits.layer[row];
-    if (is_tile(hits, row)) return {hits.eta[row], hits.phi[row], layer, TILE | rank};
+    if (GENERAL && is_tile(hits, row)) return {hits.eta[row], hits.phi[row], layer, TILE | rank};
     const float x = hits.x[row], y = hits.y[row];
-    return cuts.swaps_axes ? Point{y, x, layer, rank} : Point{x, y, layer, rank};
+    return GENERAL && cuts.swaps_axes ? Point{y, x, layer, rank} : Point{x, y, layer, rank};
 }
 
+template <bool GENERAL>
 __device__ __forceinline__ PlaneCuts plane_of(const Cuts& cuts, const Point& point) {
     PlaneCuts plane = cuts.silicon;
-    if (point.rank & TILE) plane = cuts.tiles;
+    if (GENERAL && point.rank >= TILE) plane = cuts.tiles;
     return plane;
 }
 
@@ -119,8 +122,7 @@ __device__ __forceinline__ uint32_t slot_of(const GridView& grid, const PlaneCut
                    cell_of(point.u, plane.column_scale));
 }
 
-// The squared distance of two points, and whether they can interact at all. Without GENERAL there
-// are no tiles and no period.
+// The squared distance of two points, and whether they can interact at all.
 template <bool GENERAL>
 struct Pair {
     float d2;

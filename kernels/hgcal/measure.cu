@@ -4,6 +4,7 @@
 // Doubles only carry a float to and from that form exactly.
 #include "common/math.cuh"
 #include "hits.cuh"
+#include "runs.cuh"
 #include "sums.cuh"
 
 // Every weight is below 2 to this power.
@@ -71,9 +72,8 @@ struct Scales {
     }
 };
 
-__device__ __forceinline__ void add_fixed(int64_t& sum, double term, int32_t scale) {
-    atomicAdd(reinterpret_cast<unsigned long long*>(&sum),
-              static_cast<unsigned long long>(int64_t(term * power_of_two(scale))));
+__device__ __forceinline__ int64_t to_fixed(double term, int32_t scale) {
+    return int64_t(term * power_of_two(scale));
 }
 
 __device__ __forceinline__ double from_fixed(int64_t sum, int32_t scale) {
@@ -119,16 +119,22 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
     hgcal_tally(HitsView hits, const int32_t* __restrict__ cluster,
                 const uint8_t* __restrict__ is_seed, Tally* tallies) {
     const uint32_t rank = hep::global_thread();
-    if (rank >= hits.n) return;
-    const uint32_t row = row_of(hits, rank);
+    const uint32_t row = rank < hits.n ? row_of(hits, rank) : 0;
+    const int32_t label = rank < hits.n ? cluster[row] : NOISE;
     const float energy = hits.energy[row];
-    if (cluster[row] == NOISE) return;
-    Tally& tally = tallies[cluster[row]];
-    if (is_seed[row]) tally.seed = row + 1;
-    atomicMax(reinterpret_cast<unsigned long long*>(&tally.leading),
-              static_cast<unsigned long long>(to_ordered(energy)) << 32 | ~rank);
-    atomicAdd(&tally.cells, 1u);
+    const bool seeds = is_seed[row];
+    const Run run(label);
+    const auto larger = [](unsigned long long a, unsigned long long b) { return max(a, b); };
+    const unsigned long long leading =
+        run.reduce(static_cast<unsigned long long>(to_ordered(energy)) << 32 | ~rank, larger);
+    if (label == NOISE) return;
+    Tally& tally = tallies[label];
+    if (seeds) tally.seed = row + 1;
     if (energy < 0.0f) atomicMax(&tally.most_negative, __float_as_uint(-energy));
+    if (run.is_first) {
+        atomicMax(reinterpret_cast<unsigned long long*>(&tally.leading), leading);
+        atomicAdd(&tally.cells, run.n_after + 1);
+    }
 }
 
 // Sums each cluster's energy, and finds the bound that scales its moments.
@@ -141,14 +147,45 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
     hgcal_sum_energy(HitsView hits, const int32_t* __restrict__ cluster, float least_extent,
                      Tally* tallies) {
     const uint32_t row = hep::global_thread();
-    if (row >= hits.n || cluster[row] == NOISE) return;
-    Tally& tally = tallies[cluster[row]];
-    const uint32_t leading = leading_row(hits, tally), extent = extent_of(hits, row, least_extent);
-    add_fixed(tally.energy, hits.energy[row], Scales(tally).energy);
-    // Atomics are what this step costs, and the leading hit's exponent is seldom passed.
-    if (row == leading || bits_above(extent) > bits_above(extent_of(hits, leading, least_extent))) {
-        atomicMax(&tally.extent, extent);
+    const int32_t label = row < hits.n ? cluster[row] : NOISE;
+    Tally& tally = tallies[max(label, 0)];
+    int64_t energy = 0;
+    if (label != NOISE) {
+        energy = to_fixed(hits.energy[row], Scales(tally).energy);
+        const uint32_t leading = leading_row(hits, tally);
+        const uint32_t extent = extent_of(hits, row, least_extent);
+        // Atomics are what this step costs, and the leading hit's exponent is seldom passed.
+        if (row == leading ||
+            bits_above(extent) > bits_above(extent_of(hits, leading, least_extent))) {
+            atomicMax(&tally.extent, extent);
+        }
     }
+    Run(label).add(&tally.energy, energy);
+}
+
+// A hit's part of its cluster's sums.
+struct Terms {
+    int64_t weight, weighted_x, weighted_y;
+};
+
+__device__ __forceinline__ Terms terms_of(const HitsView& hits, const Weighting& weighting,
+                                          const Tally& tally, uint32_t row) {
+    const Scales scales(tally);
+    const uint32_t leading = leading_row(hits, tally);
+    const bool is_centroid = weighting.centroid || is_tile(hits, leading);
+    const float whole = is_centroid ? from_ordered(uint32_t(tally.leading >> 32))
+                                    : float(from_fixed(tally.energy, scales.energy));
+    const float share = hits.energy[row] / whole;
+    if (!(whole > 0.0f && share >= 1.17549435e-38f)) return {};
+    const float weight = is_centroid ? share : weighting.threshold_w0 + hep::ln(share);
+    if (weight <= 0.0f) return {};
+    const float centre_x = hits.x[leading], centre_y = hits.y[leading];
+    const float x = unwrap(weighting.x_period, hits.x[row], centre_x);
+    const float y = unwrap(weighting.y_period, hits.y[row], centre_y);
+    const float d2 = distance2(x - centre_x, y - centre_y);
+    if (!is_centroid && d2 > weighting.position_delta_rho2) return {};
+    return {to_fixed(weight, scales.weight), to_fixed(double(weight) * double(x), scales.moment),
+            to_fixed(double(weight) * double(y), scales.moment)};
 }
 
 // Sums each cluster's weights and their moments: log weights near the leading hit, or for a
@@ -162,25 +199,13 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
     hgcal_weigh(HitsView hits, const int32_t* __restrict__ cluster, Weighting weighting,
                 Tally* tallies) {
     const uint32_t row = hep::global_thread();
-    if (row >= hits.n || cluster[row] == NOISE) return;
-    Tally& tally = tallies[cluster[row]];
-    const Scales scales(tally);
-    const uint32_t leading = leading_row(hits, tally);
-    const bool is_centroid = weighting.centroid || is_tile(hits, leading);
-    const float whole = is_centroid ? from_ordered(uint32_t(tally.leading >> 32))
-                                    : float(from_fixed(tally.energy, scales.energy));
-    const float share = hits.energy[row] / whole;
-    if (!(whole > 0.0f && share >= 1.17549435e-38f)) return;
-    const float weight = is_centroid ? share : weighting.threshold_w0 + hep::ln(share);
-    if (weight <= 0.0f) return;
-    const float centre_x = hits.x[leading], centre_y = hits.y[leading];
-    const float x = unwrap(weighting.x_period, hits.x[row], centre_x);
-    const float y = unwrap(weighting.y_period, hits.y[row], centre_y);
-    const float d2 = distance2(x - centre_x, y - centre_y);
-    if (!is_centroid && d2 > weighting.position_delta_rho2) return;
-    add_fixed(tally.weight, weight, scales.weight);
-    add_fixed(tally.weighted_x, double(weight) * double(x), scales.moment);
-    add_fixed(tally.weighted_y, double(weight) * double(y), scales.moment);
+    const int32_t label = row < hits.n ? cluster[row] : NOISE;
+    Tally& tally = tallies[max(label, 0)];
+    const Terms terms = label == NOISE ? Terms{} : terms_of(hits, weighting, tally, row);
+    const Run run(label);
+    run.add(&tally.weight, terms.weight);
+    run.add(&tally.weighted_x, terms.weighted_x);
+    run.add(&tally.weighted_y, terms.weighted_y);
 }
 
 // Turns each tally into a cluster.

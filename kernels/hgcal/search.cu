@@ -33,36 +33,27 @@ __device__ __forceinline__ float weight_at(const Neighbourhood& kernel, float d2
     return decay(kernel.rate * (kernel.power == 2 ? offset * offset : offset));
 }
 
-// Twin of cpu::density::quadrants.
-__device__ __forceinline__ bool is_in_quadrant(const HitsView& hits, uint32_t own, uint32_t other,
-                                               uint32_t quadrant) {
+// A bit for each closed quadrant around a tile that holds another. Twin of cpu::density::quadrants.
+__device__ __forceinline__ uint32_t quadrants(const HitsView& hits, uint32_t own, uint32_t other) {
     const uint32_t ahead = (SECTORS + hits.iphi[other] - hits.iphi[own]) % SECTORS;
+    const uint32_t sides = ahead == 0 ? 3 : ahead <= SECTORS / 2 ? 1 : 2;
     const int32_t ring = hits.ieta[other], own_ring = hits.ieta[own];
-    return (quadrant & 1 ? ahead == 0 || ahead > SECTORS / 2 : ahead <= SECTORS / 2) &&
-           (quadrant & 2 ? ring <= own_ring : ring >= own_ring);
+    return (ring >= own_ring ? sides : 0) | (ring <= own_ring ? sides << 2 : 0);
 }
 
-// The exact sum, rounded once, of term(row, d2) over a point's neighbours. Energies are fetched
-// from the input, which costs less than scattering them with the points.
-template <bool GENERAL, typename Term>
-__device__ __forceinline__ float sum_neighbours(const HitsView& hits, const GridView& grid,
-                                                const PlaneCuts& plane, const Point& own,
-                                                Term term) {
-    const auto add_all = [&](auto& sum) {
-        const auto add = [&](uint32_t, const Point& other) {
-            const Pair<GENERAL> pair(plane, own, other);
-            if ((pair.d2 <= plane.neighbour_d2) & pair.interacts & (other.rank != own.rank)) {
-                sum.add(term(row_of(hits, GENERAL ? other.rank & ~TILE : other.rank), pair.d2));
-            }
-        };
-        for_each_near<GENERAL>(grid, plane, own, plane.density_radius, add);
+// Calls visit(row, d2) for each of a point's neighbours. Energies are fetched from the input, which
+// costs less than scattering them with the points.
+template <bool GENERAL, typename Visit>
+__device__ __forceinline__ void for_each_neighbour(const HitsView& hits, const GridView& grid,
+                                                   const PlaneCuts& plane, const Point& own,
+                                                   Visit visit) {
+    const auto test = [&](uint32_t, const Point& other) {
+        const Pair<GENERAL> pair(plane, own, other);
+        if ((pair.d2 <= plane.neighbour_d2) & pair.interacts & (other.rank != own.rank)) {
+            visit(row_of(hits, GENERAL ? other.rank & ~TILE : other.rank), pair.d2);
+        }
     };
-    QuickSum quick;
-    add_all(quick);
-    if (quick.is_exact()) return float(quick.sum);
-    ExactSum exact;
-    add_all(exact);
-    return exact.round();
+    for_each_near<GENERAL>(grid, plane, own, plane.density_radius, test);
 }
 
 __device__ __forceinline__ bool has_no_point(const GridView& grid, const uint32_t* faults) {
@@ -89,8 +80,13 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
     const Point own = grid.points[hep::global_thread()];
     const uint32_t row = row_of(hits, own.rank);
     const float energy = hits.energy[row];
-    const auto term = [&](uint32_t other, float) { return hits.energy[other]; };
-    const float neighbours = sum_neighbours<false>(hits, grid, cuts.silicon, own, term);
+    const auto add_all = [&](auto sum) {
+        const auto add = [&](uint32_t other, float) { sum.add(hits.energy[other]); };
+        for_each_neighbour<false>(hits, grid, cuts.silicon, own, add);
+        return sum;
+    };
+    const QuickSum quick = add_all(QuickSum{});
+    const float neighbours = quick.is_exact() ? float(quick.sum) : add_all(ExactSum{}).round();
     store_density(grid, labels, row, energy + neighbours * cuts.neighbour_factor);
 }
 
@@ -100,18 +96,35 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
                           const uint32_t* __restrict__ faults, LabelsView labels) {
     if (has_no_point(grid, faults)) return;
     const Point own = grid.points[hep::global_thread()];
-    const PlaneCuts plane = plane_of(cuts, own);
+    const PlaneCuts plane = plane_of<true>(cuts, own);
     const uint32_t row = row_of(hits, own.rank & ~TILE);
     const bool is_silicon = own.rank < TILE, has_quadrants = !is_silicon && kernel.two_by_two;
-    float neighbours = -3.40282347e38f;
+    // Calls add(term, the quadrants that it counts in). Without quadrants, it counts in all.
+    const auto for_each_term = [&](auto add) {
+        for_each_neighbour<true>(hits, grid, plane, own, [&](uint32_t other, float d2) {
+            add(hits.energy[other] * (is_silicon ? weight_at(kernel, d2) : 1.0f),
+                has_quadrants ? quadrants(hits, row, other) : 0xfu);
+        });
+    };
+    // If the sum of all terms is exact, so is that of some.
+    QuickSum all;
+    double sums[4] = {};
+    for_each_term([&](float term, uint32_t counts_in) {
+        all.add(term);
+#pragma unroll
+        for (uint32_t quadrant = 0; quadrant < 4; ++quadrant) {
+            if (counts_in >> quadrant & 1) sums[quadrant] += double(term);
+        }
+    });
+    float neighbours = float(fmax(fmax(sums[0], sums[1]), fmax(sums[2], sums[3])));
 #pragma unroll 1
-    for (uint32_t quadrant = 0; quadrant < (has_quadrants ? 4 : 1); ++quadrant) {
-        const auto term = [&](uint32_t other, float d2) {
-            if (is_silicon) return hits.energy[other] * weight_at(kernel, d2);
-            const bool counts = !has_quadrants || is_in_quadrant(hits, row, other, quadrant);
-            return counts ? hits.energy[other] : 0.0f;
-        };
-        neighbours = fmaxf(neighbours, sum_neighbours<true>(hits, grid, plane, own, term));
+    for (uint32_t quadrant = 0; !all.is_exact() && quadrant < (has_quadrants ? 4 : 1); ++quadrant) {
+        ExactSum exact;
+        for_each_term([&](float term, uint32_t counts_in) {
+            if (counts_in >> quadrant & 1) exact.add(term);
+        });
+        const float sum = exact.round();
+        neighbours = quadrant == 0 ? sum : fmaxf(neighbours, sum);
     }
     store_density(grid, labels, row, hits.energy[row] + neighbours * cuts.neighbour_factor);
 }
@@ -135,7 +148,7 @@ __device__ __forceinline__ void link_point(const HitsView& hits, const Cuts& cut
                                            const GridView& grid, uint32_t* __restrict__ links,
                                            uint32_t* seed_bits, const LabelsView& labels) {
     const Point own = grid.points[hep::global_thread()];
-    const PlaneCuts plane = GENERAL ? plane_of(cuts, own) : cuts.silicon;
+    const PlaneCuts plane = plane_of<GENERAL>(cuts, own);
     const uint32_t rank = own.rank & ~TILE, row = row_of(hits, rank);
     const uint32_t rho = grid.rho[hep::global_thread()];
     const bool is_dense = from_ordered(rho) >= cuts.kappa * sigma_of(hits, row);
@@ -164,7 +177,7 @@ __device__ __forceinline__ void link_point(const HitsView& hits, const Cuts& cut
                 for (uint32_t other = begin; other < end; ++other) {
                     const uint32_t other_row = row_of(hits, other);
                     if (is_below_cut(hits, cuts, other_row)) continue;
-                    consider(point_of(hits, cuts, other, other_row),
+                    consider(point_of<true>(hits, cuts, other, other_row),
                              to_ordered(labels.rho[other_row]));
                 }
                 break;

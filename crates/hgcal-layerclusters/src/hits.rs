@@ -253,14 +253,23 @@ impl<'a> Hits<'a> {
 
     /// The rows in the order of layer, then id; `None` if they are in that order already.
     pub(crate) fn order(&self) -> Result<Option<Vec<u32>>, Error> {
-        let in_order = match self.detid {
-            None => self.layer.is_sorted(),
-            Some(ids) => self.layer.iter().zip(ids).is_sorted_by(|a, b| a < b),
+        let is_in_order = |start: usize| {
+            let rows = start..self.len().min(start + CHUNK + 1);
+            let layers = &self.layer[rows.clone()];
+            match self.detid {
+                None => layers.is_sorted(),
+                Some(ids) => layers.iter().zip(&ids[rows]).is_sorted_by(|a, b| a < b),
+            }
         };
-        if in_order {
+        if (0..self.len())
+            .into_par_iter()
+            .step_by(CHUNK)
+            .all(is_in_order)
+        {
             return Ok(None);
         }
         let mut keys: Vec<_> = (0..self.len())
+            .into_par_iter()
             .map(|row| (self.layer[row], self.id(row), row as u32))
             .collect();
         // A merge sort is quick on CMSSW's order, by id, which has long runs of rising keys.
@@ -274,7 +283,7 @@ impl<'a> Hits<'a> {
                 layer,
                 detid,
             }),
-            None => Ok(Some(keys.iter().map(|key| key.2).collect())),
+            None => Ok(Some(keys.par_iter().map(|key| key.2).collect())),
         }
     }
 }

@@ -50,7 +50,7 @@ impl<'a> LayerLabels<'a> {
         layers
     }
 
-    /// Labels the layer, numbering its clusters from 0, and returns how many there are.
+    /// Labels the layer, all noise so far, numbering its clusters from 0, and returns how many there are.
     pub fn fill(&mut self, hits: &Hits, rules: &Rules) -> i32 {
         let settings = &rules.settings;
         let rows = self.first_row..self.first_row + self.cluster.len();
@@ -64,7 +64,6 @@ impl<'a> LayerLabels<'a> {
                 .filter(move |&row| hits.is_tile(row) == is_tile && passes(row))
         };
         self.n_below_cut = self.cluster.len();
-        self.cluster.fill(NOISE);
 
         let axes = if rules.swaps_axes() {
             [hits.y, hits.x]

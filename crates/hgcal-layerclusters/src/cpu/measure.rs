@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::exact_sum::power_of_two;
 use super::lanes::distance2;
-use super::time;
+use super::{MIN_TASK, time};
 use crate::rules::Rules;
 use crate::{Clusters, Hits, Members, Sums};
 
@@ -14,11 +14,13 @@ use crate::{Clusters, Hits, Members, Sums};
 const WEIGHT_BITS: i32 = 7;
 
 struct Measured {
-    seed: usize,
-    leading: usize,
+    layer: i32,
+    seed_detid: u32,
+    leading: u32,
     cells: u32,
     energy: f32,
     position: [f32; 2],
+    z: f32,
     weight: f32,
     weighted: [f32; 2],
 }
@@ -31,28 +33,33 @@ pub(crate) fn measure(hits: &Hits, members: Members, is_seed: &[bool], rules: &R
         .par_iter()
         .map(|rows| measure_one(hits, rows, is_seed, rules))
         .collect();
-    let floats = |field: fn(&Measured) -> f32| measured.iter().map(field).collect();
+    let floats = |field: fn(&Measured) -> f32| column(&measured, &field);
     Clusters {
         label: (0..measured.len() as i32).collect(),
-        layer: measured.iter().map(|one| hits.layer[one.seed]).collect(),
-        seed_detid: measured.iter().map(|one| hits.id(one.seed)).collect(),
-        cells: measured.iter().map(|one| one.cells).collect(),
+        layer: column(&measured, &|one| one.layer),
+        seed_detid: column(&measured, &|one| one.seed_detid),
+        cells: column(&measured, &|one| one.cells),
         energy: floats(|one| one.energy),
         x: floats(|one| one.position[0]),
         y: floats(|one| one.position[1]),
-        z: measured
-            .iter()
-            .map(|one| hits.z.map_or(0.0, |z| z[one.leading]))
-            .collect(),
+        z: floats(|one| one.z),
         times: time::estimate_all(hits, &members, settings),
         members: settings.report_members.then_some(members),
         sums: settings.report_sums.then(|| Sums {
-            leading_hit: measured.iter().map(|one| one.leading as u32).collect(),
+            leading_hit: column(&measured, &|one| one.leading),
             weight: floats(|one| one.weight),
             weighted_x: floats(|one| one.weighted[0]),
             weighted_y: floats(|one| one.weighted[1]),
         }),
     }
+}
+
+fn column<T: Send>(measured: &[Measured], field: &(dyn Fn(&Measured) -> T + Sync)) -> Vec<T> {
+    measured
+        .par_iter()
+        .with_min_len(MIN_TASK)
+        .map(field)
+        .collect()
 }
 
 /// The members are in the order of their ids, so the first of equal energies leads.
@@ -110,9 +117,12 @@ fn measure_one(hits: &Hits, members: &[u32], is_seed: &[bool], rules: &Rules) ->
     }
     let weight = weight as f64 / weight_scale;
     let moments = moments.map(|moment| moment as f64 / moment_scale);
+    let seed = rows().find(|&row| is_seed[row]).unwrap_or(leading);
     Measured {
-        seed: rows().find(|&row| is_seed[row]).unwrap_or(leading),
-        leading,
+        layer: hits.layer[seed],
+        seed_detid: hits.id(seed),
+        leading: leading as u32,
+        z: hits.z.map_or(0.0, |z| z[leading]),
         cells,
         energy,
         position: if weight > 0.0 {

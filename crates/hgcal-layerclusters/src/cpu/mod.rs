@@ -19,6 +19,9 @@ pub(crate) use self::time::{TOLERANCE_NS, WINDOW_NS};
 use crate::rules::Rules;
 use crate::{Hits, Labels, Links, NOISE};
 
+/// The fewest elements of a plain copy that are worth a thread.
+const MIN_TASK: usize = 1 << 13;
+
 /// Runs CLUE on checked hits, whose order is from [`Hits::order`].
 pub(crate) fn label(hits: &Hits, order: Option<&[u32]>, rules: &Rules) -> Labels {
     let _span = tracing::info_span!("hgcal_label", hits = hits.len()).entered();
@@ -35,6 +38,15 @@ pub(crate) fn label(hits: &Hits, order: Option<&[u32]>, rules: &Rules) -> Labels
     let columns = needed.columns().map(|column| Some(gather(column?, order)));
     let sorted = Hits::from_columns(columns.each_ref().map(Option::as_deref));
     restore_rows(&label_in_order(&sorted, rules), order)
+}
+
+/// As `vec!`, which on many threads would be a good part of the whole time.
+fn filled<T: Copy + Send + Sync>(value: T, len: usize) -> Vec<T> {
+    (0..len)
+        .into_par_iter()
+        .with_min_len(MIN_TASK)
+        .map(|_| value)
+        .collect()
 }
 
 fn gather<T: Copy + Send + Sync>(column: &[T], rows: &[u32]) -> Vec<T> {
@@ -70,12 +82,12 @@ fn label_in_order(hits: &Hits, rules: &Rules) -> Labels {
     let mut labels = Labels {
         n_clusters: 0,
         n_below_cut: 0,
-        cluster: vec![0; n],
-        is_seed: vec![false; n],
-        rho: vec![0.0; n],
+        cluster: filled(NOISE, n),
+        is_seed: filled(false, n),
+        rho: filled(0.0, n),
         links: rules.settings.report_links.then(|| Links {
-            nearest_higher: vec![-1; n],
-            delta: vec![f32::INFINITY; n],
+            nearest_higher: filled(-1, n),
+            delta: filled(f32::INFINITY, n),
         }),
     };
     let mut layers = LayerLabels::split(&mut labels, hits.layer);

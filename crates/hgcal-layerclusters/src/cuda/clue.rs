@@ -3,7 +3,7 @@
 use gpu_core::{Batch, DeviceBuffer, DevicePtr, Launch, RadixSort, Stream};
 
 use super::kernels::{self, AxisPeriod, BLOCK, Cuts, Findings, GridView, HitsView, LabelsView};
-use super::kernels::{MIN_SLOTS, NEAR_CELLS, SCAN_BLOCK, SCAN_ITEMS, SCAN_TILE};
+use super::kernels::{LABEL_BLOCK, MIN_SLOTS, NEAR_CELLS, SCAN_BLOCK, SCAN_ITEMS, SCAN_TILE};
 use super::kernels::{Neighbourhood, PlaneCuts, Point, Report};
 use crate::hits::MAX_ENERGY;
 use crate::rules::{Period, Plane, Rules, line_step};
@@ -87,7 +87,7 @@ pub(super) struct Clue {
     /// Whether silicon hits need the general kernels too.
     general_density: bool,
     general_link: bool,
-    /// How many blocks the device runs at once.
+    /// How many blocks of `LABEL_BLOCK` threads the device runs at once.
     resident_blocks: usize,
     zeroed: DeviceBuffer<u32>,
     points: DeviceBuffer<Point>,
@@ -101,9 +101,9 @@ impl Clue {
         let (settings, silicon) = (&rules.settings, &rules.silicon);
         let falloff = rules.falloff.unwrap_or_default();
         let reaches_far = silicon.reach_d2().sqrt() > NEAR_CELLS as f32 * silicon.cell_size;
-        let threads_per_multiprocessor = match stream.device().capability() {
-            (8, 0) | (9 | 10, _) => 2048,
-            _ => 1024,
+        let blocks_per_multiprocessor = match stream.device().capability() {
+            (8, 0) | (9 | 10, _) => 2,
+            _ => 1,
         };
         Ok(Self {
             cuts: Cuts {
@@ -124,8 +124,8 @@ impl Clue {
             },
             general_density: silicon.period.is_some() || rules.falloff.is_some(),
             general_link: silicon.period.is_some() || reaches_far,
-            resident_blocks: (stream.device().multiprocessors() * threads_per_multiprocessor
-                / BLOCK) as usize,
+            resident_blocks: (stream.device().multiprocessors() * blocks_per_multiprocessor)
+                as usize,
             zeroed: DeviceBuffer::new(0, stream)?,
             points: DeviceBuffer::new(0, stream)?,
             rho: DeviceBuffer::new(0, stream)?,
@@ -172,7 +172,10 @@ impl Clue {
 
         let per_hit = Launch::covering(n, BLOCK);
         let tiles = |n: usize| Launch::blocks(n.div_ceil(SCAN_TILE as usize), SCAN_BLOCK);
-        let at_once = Launch::blocks(n.div_ceil(BLOCK as usize).min(self.resident_blocks), BLOCK);
+        let at_once = Launch::blocks(
+            n.div_ceil(LABEL_BLOCK as usize).min(self.resident_blocks),
+            LABEL_BLOCK,
+        );
         // SAFETY: the workspace has the plan's sizes and alignment and is zeroed, each kernel
         // follows those whose output it reads, and the caller vouches for the rest.
         unsafe {

@@ -29,6 +29,9 @@ use crate::membership::Membership;
 use crate::rules::Rules;
 use crate::{Clusters, Error, Hits, Labels, Links, Settings};
 
+/// After an event that had to be sorted, so many more are sorted in the same way without a first try.
+const SORTED_ON_TRUST: u32 = 32;
+
 /// The steps of one try at an event. The first try assumes the usual case, and the kernels report
 /// if it needs more.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
@@ -63,6 +66,8 @@ pub struct GpuClusterer {
     n_clusters: DeviceBuffer<u32>,
     report: PinnedBuffer<Report>,
     graphs: HashMap<Attempt, Graph>,
+    /// The sort that the last events needed, and for how many more to assume it.
+    habit: Option<(Disorder, u32)>,
     progress: Progress,
 }
 
@@ -89,6 +94,7 @@ impl GpuClusterer {
             n_clusters: DeviceBuffer::new(1, &stream)?,
             report: PinnedBuffer::new(1, &stream)?,
             graphs: HashMap::new(),
+            habit: None,
             progress: Progress::default(),
             stream,
         })
@@ -312,12 +318,23 @@ impl GpuClusterer {
         if self.hits.len() == 0 {
             return Ok(0);
         }
+        self.habit = self
+            .habit
+            .and_then(|(sort, left)| Some((sort, left.checked_sub(1)?)));
+        attempt.sort = self.habit.map(|(sort, _)| sort);
+        let mut is_on_trust = attempt.sort.is_some();
         let report = loop {
             let report = self.attempt(attempt)?;
             match report.faults {
                 0 if report.long_lists == 0 => break report,
                 0 => attempt.long_lists = true,
-                OUT_OF_ORDER if attempt.sort.is_none() => attempt.sort = Some(report.into()),
+                OUT_OF_ORDER if is_on_trust => {
+                    (attempt.sort, self.habit, is_on_trust) = (None, None, false)
+                }
+                OUT_OF_ORDER if attempt.sort.is_none() => {
+                    attempt.sort = Some(report.into());
+                    self.habit = Some((report.into(), SORTED_ON_TRUST));
+                }
                 _ => return Err(self.hits.find_fault(&self.rules, &self.stream)),
             }
         };

@@ -144,6 +144,20 @@ fn row_order_changes_nothing(backend: Backend) {
     }
     rows.sort_by_key(|&row| event.detid[row]);
     assert_order_is_immaterial(&event.hits(), &rows, &settings, backend);
+
+    // An engine that has got used to one order meets another, and then a repeated id.
+    let mut engine = clusterer(&settings, backend);
+    let expected = engine.run(&event.hits()).unwrap().clusters;
+    for _ in 0..2 {
+        for _ in 0..2 {
+            let found = engine.run(&Event::select(&event.hits(), &rows).hits());
+            assert_same_clusters(&found.unwrap().clusters, &expected);
+        }
+        rows.reverse();
+    }
+    rows[9] = rows[8];
+    let repeated = engine.run(&Event::select(&event.hits(), &rows).hits());
+    assert_eq!(repeated.unwrap_err().row(), Some(9));
 }
 
 fn assert_order_is_immaterial(hits: &Hits, rows: &[usize], settings: &Settings, backend: Backend) {
