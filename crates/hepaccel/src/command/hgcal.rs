@@ -15,10 +15,9 @@ type Distances = [Option<f32>; 3];
 #[derive(Subcommand)]
 pub enum Command {
     /// Cluster each layer's hits, and give every cluster its energy, position and time
-    #[command(after_help = "\
-Examples:
-  hepaccel hgcal cluster hits.csv -o clusters.csv --labels labels.csv --plot event.png
-  hepaccel hgcal cluster points.csv --dc 20 --do 20 --kappa 10 --inclusive --labels labels.csv")]
+    #[command(
+        after_help = "Example: hepaccel hgcal cluster hits.csv -o clusters.csv --labels labels.csv --plot event.png"
+    )]
     Cluster {
         /// Tables of x,y,layer,energy in cm and GeV; optionally detid,z,sigma_noise, time,time_error
         /// in ns, and eta,phi,ieta,iphi for scintillator. Or standalone CLUE's or CLUEstering's files

@@ -1,6 +1,6 @@
 //! The event display.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use hep_tables::EventId;
@@ -10,6 +10,8 @@ use crate::plot::{Curve, Marks, Plot, Point, span};
 
 /// The close-up's share of the layer's width.
 const CLOSE_UP: f64 = 0.1;
+/// More clusters than the most energetic so many would hide the showers.
+const MOST_FROM_THE_SIDE: usize = 300;
 
 /// An event's hits with their labels, and its clusters.
 struct Scene<'a> {
@@ -18,7 +20,7 @@ struct Scene<'a> {
     clusters: &'a Clusters,
 }
 
-/// One layer as a whole and around its most energetic cluster, and the depth of all clusters.
+/// One layer and, if there are others, its most energetic cluster and the depth of all.
 pub(super) fn draw(
     hits: &Hits,
     labels: &[i32],
@@ -45,8 +47,8 @@ pub(super) fn draw(
         .filter(|&row| hits.layer[row] == layer)
         .collect();
     let mut panels = vec![scene.whole(&rows, layer)];
-    panels.extend(leading.map(|cluster| scene.close_up(&rows, cluster)));
     if rows.len() < hits.len() {
+        panels.extend(leading.map(|cluster| scene.close_up(&rows, cluster)));
         panels.extend([scene.side_view(), scene.profile()]);
     }
     let event = if id == EventId::default() {
@@ -169,22 +171,28 @@ impl Scene<'_> {
                 Some(usize::from(clusters.z[cluster] < 0.0)),
             )
         };
-        let (title, depth) = if has_z {
-            ("Clusters at z > 0 (blue) and z < 0", "|z|, cm")
+        let mut shown: Vec<_> = (0..clusters.len()).collect();
+        shown.sort_by(|&a, &b| clusters.energy[b].total_cmp(&clusters.energy[a]));
+        shown.truncate(MOST_FROM_THE_SIDE);
+        let (key, depth) = if has_z {
+            (", z > 0 in blue", "|z|, cm")
         } else {
-            ("Clusters on all layers", "layer")
+            ("", "layer")
         };
         Plot {
-            title: title.to_owned(),
+            title: format!("The top {} clusters{key}", shown.len()),
             labels: [depth.to_owned(), self.in_units("radius", "cm")],
-            marks: dots((0..clusters.len()).map(dot).collect()),
+            marks: dots(shown.into_iter().map(dot).collect()),
         }
     }
 
     fn profile(&self) -> Plot<String> {
+        // The curves fall to 0 beside the layers that have hits.
+        let layers: BTreeSet<_> = self.hits.layer.iter().collect();
+        let beside = |&&layer: &&i32| [-1, 0, 1].map(|step| (layer.saturating_add(step), 0.0));
+        let zeros: BTreeMap<_, _> = layers.iter().flat_map(beside).collect();
         let by_layer = |name: &str, layers: &[i32], energies: &[f32]| {
-            let mut sums: BTreeMap<_, _> =
-                self.hits.layer.iter().map(|&layer| (layer, 0.0)).collect();
+            let mut sums = zeros.clone();
             for (&layer, &energy) in layers.iter().zip(energies) {
                 *sums.entry(layer).or_default() += f64::from(energy);
             }

@@ -70,13 +70,13 @@ pub(super) fn open<'a>(
                 "it has no labels for --measure-only",
             ));
         }
-        let events = binary::open(run, names)?;
+        let events = binary::open(run, &files)?;
         return Ok((
             events.map(|_| &[], |_, records| Ok(Input::Binary(records))),
             false,
         ));
     }
-    let (blank, events) = run.open_events(names, &schema(wanted))?;
+    let (blank, events) = run.open_events(&files, &schema(wanted))?;
     check_columns(&blank, &run.inputs)?;
     let events = events.map(Input::lines, |_, rows| Ok(Input::Table(rows)));
     Ok((events, has_all(&blank, &TIME_COLUMNS)))
@@ -105,7 +105,8 @@ fn has_all(rows: &Rows, names: &[&str]) -> bool {
 
 /// Refuses what would be misread, and warns of what is passed over.
 fn check_columns(rows: &Rows, inputs: &Inputs) -> Result<()> {
-    if !rows.has("layer") && !rows.has("weight") {
+    // A blank file has no columns at all.
+    if rows.has("x") && !rows.has("layer") && !rows.has("weight") {
         let cause = "there is no column layer: name it with --column layer=NAME. Only CLUEstering's \
                      tables, which have a column weight, are taken as one layer";
         return Err(Error::in_file(rows.path(), cause));

@@ -273,6 +273,8 @@ fn what_would_be_misread_is_refused_or_told_of() {
             expected,
         );
     }
+    shell.write("hits.csv", "");
+    assert_eq!(shell.ok("hgcal cluster hits.csv").0.lines().count(), 1);
     shell.write(
         "hits.csv",
         "x,y,layer,energy,time,ieta,iphi\n0,0,0,10,1,1,1\n",
