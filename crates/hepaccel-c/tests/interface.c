@@ -43,7 +43,7 @@ static void write_file(const char* name, const char* text) {
     EXPECT(file && fputs(text, file) >= 0 && fclose(file) == 0);
 }
 
-// With offset 0 and slope 1, a low QIE8 code c is c fC. So (10 - 1) + (6 - 1) fC make 7 GeV.
+// With offset 0 and slope 1, a low QIE8 code c is c - 0.5 fC. So 8.5 + 4.5 fC make 6.5 GeV.
 static void hcal_gives_an_energy_and_names_what_it_lacks(void) {
     write_file(
         "manifest.yaml",
@@ -67,7 +67,7 @@ static void hcal_gives_an_energy_and_names_what_it_lacks(void) {
     hepaccel_hcal_free(hcal);
     const float* energy = column(hits, "energy", HEPACCEL_F32, 2);
     const uint8_t* status = column(hits, "status", HEPACCEL_U8, 2);
-    EXPECT(energy[0] == 7 && status[0] == 0 && isnan(energy[1]));
+    EXPECT(energy[0] == 6.5f && status[0] == 0 && isnan(energy[1]));
     EXPECT(warns(hits, hepaccel_hcal_status_name(status[1])) && !hepaccel_hcal_status_name(255));
     hepaccel_results_free(hits);
 }
