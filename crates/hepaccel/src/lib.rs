@@ -7,6 +7,7 @@ mod columns;
 pub mod command;
 mod demo;
 mod error;
+pub mod fit;
 mod frame;
 pub mod hcal;
 pub mod hgcal;

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use hep_tables::{AtomicFile, EventId, Values, Writer};
 
 use crate::columns::{Table, table, with_id};
+use crate::fit::simulated;
 use crate::{Error, Result};
 
 /// A tenth of the CMS tracker, whose conditions are a million rows.
@@ -179,7 +180,12 @@ impl Simulation {
         let mut yaml = Vec::new();
         spline_monolith::format::write_systematics(&sample.dials(), &mut yaml)
             .map_err(Error::settings)?;
-        folder.file("systematics.yaml", &yaml)
+        folder.file("systematics.yaml", &yaml)?;
+        let [events, data] = simulated::tables(knots, sample.n_events, self.seed);
+        folder.table("events.csv", events)?;
+        folder.table("data.csv", data)?;
+        folder.file("norms.yaml", simulated::NORMS.as_bytes())?;
+        folder.file("fit.yaml", simulated::FIT.as_bytes())
     }
 }
 

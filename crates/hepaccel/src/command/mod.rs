@@ -8,6 +8,7 @@ macro_rules! set {
 }
 
 mod files;
+mod fit;
 mod hcal;
 mod hgcal;
 mod itk;
@@ -62,6 +63,9 @@ enum Command {
     /// MaCh3's response splines: event weights
     #[command(subcommand)]
     Splines(splines::Command),
+    /// Fits with spline weights: likelihoods, scans, best fits and posteriors
+    #[command(subcommand)]
+    Fit(fit::Command),
     #[command(flatten)]
     Tool(tools::Command),
 }
@@ -87,6 +91,7 @@ fn run(cli: Cli) -> Result<()> {
         Command::Hgcal(command) => command.run(cli.device),
         Command::Itk(command) => command.run(cli.device),
         Command::Splines(command) => command.run(cli.device),
+        Command::Fit(command) => command.run(cli.device),
         Command::Tool(command) => command.run(cli.device),
     }
 }

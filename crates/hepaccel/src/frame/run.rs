@@ -193,6 +193,11 @@ impl<'a> Run<'a> {
         self.outputs.files.push(file);
     }
 
+    /// Notes a file that the job writes by itself, so that it is no input and no other output.
+    pub fn claim(&mut self, path: &Path) {
+        self.outputs.claim(path);
+    }
+
     /// Tells the caller how far the job is. Call it often: it is cheap, and the caller's chance to stop.
     pub fn progress(
         &self,

@@ -1,7 +1,5 @@
 //! Quick-look pictures of results.
 
-#![allow(dead_code)]
-
 mod curves;
 mod draw;
 mod field;
@@ -14,7 +12,6 @@ use std::ops::Range;
 use std::path::Path;
 
 use crate::{Error, Result};
-#[allow(unused_imports)]
 pub(crate) use curves::Curve;
 pub(crate) use field::Field;
 pub(crate) use shares::Shares;

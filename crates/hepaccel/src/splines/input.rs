@@ -38,24 +38,18 @@ impl Input {
 
     pub(super) fn load(&self, run: &mut Run) -> Result<Monolith> {
         let declared = self.read_dials(run)?;
+        if is_packed(&self.file)? {
+            self.refuse_reshaping(declared.is_some())?;
+        }
         let dials = declared.as_deref().map_or(
             Dials::Found(self.interpolation.unwrap_or_default()),
             Dials::Declared,
         );
-        let (path, tree) = self.path_and_tree();
-        let monolith = if hep_tables::extension(path) == "root" {
-            self.read_root(run.input(path), tree, dials)?
-        } else if is_packed(path)? {
-            self.refuse_reshaping(declared.is_some())?;
-            let reader = BufReader::new(hep_tables::open(run.input(path))?);
-            format::read_packed(reader).map_err(|cause| Error::in_file(path, cause))?
-        } else {
-            self.read_knots(run, dials)?
-        };
+        let monolith = self.read(run, dials)?;
         let n_events = monolith.n_events();
         if let Some(stated) = self.n_events.filter(|&stated| stated != n_events) {
             return Err(Error::in_file(
-                path,
+                &self.file,
                 format!("it holds {n_events} events, but --events is {stated}"),
             ));
         }
@@ -64,6 +58,20 @@ impl Input {
             "{} dials, {n_responses} responses",
             monolith.dials().len()
         ));
+        Ok(monolith)
+    }
+
+    /// The file's responses. A packed monolith has dials of its own, and ignores `dials`.
+    pub(crate) fn read(&self, run: &mut Run, dials: Dials) -> Result<Monolith> {
+        let (path, tree) = self.path_and_tree();
+        let monolith = if hep_tables::extension(path) == "root" {
+            self.read_root(run.input(path), tree, dials)?
+        } else if is_packed(path)? {
+            let reader = BufReader::new(hep_tables::open(run.input(path))?);
+            format::read_packed(reader).map_err(|cause| Error::in_file(path, cause))?
+        } else {
+            self.read_knots(run, dials)?
+        };
         run.report.warnings.extend(monolith.warnings());
         Ok(monolith)
     }
@@ -95,18 +103,7 @@ impl Input {
     }
 
     fn read_root(&self, path: &Path, tree: Option<&str>, dials: Dials) -> Result<Monolith> {
-        // The reader seeks, which a gzipped stream cannot.
-        let file = if path
-            .extension()
-            .is_some_and(|extension| extension.eq_ignore_ascii_case("root"))
-        {
-            root_io::File::new(
-                std::fs::File::open(path).map_err(|cause| Error::in_file(path, cause))?,
-            )
-        } else {
-            root_io::File::new(Cursor::new(crate::frame::read_bytes(path)?))
-        };
-        let file = file.map_err(|cause| Error::in_file(path, cause))?;
+        let file = open_root(path)?;
         let monolith = if tree.is_none() && format::is_saved_monolith(&file) {
             self.refuse_reshaping(false)?;
             format::read_saved_monolith(
@@ -155,6 +152,19 @@ impl Input {
         Monolith::from_columns(columns, dials, self.n_events)
             .map_err(|cause| Error::in_rows(&rows, cause.row(), EventId::default(), cause))
     }
+}
+
+pub(crate) fn open_root(path: &Path) -> Result<root_io::File> {
+    // The reader seeks, which a gzipped stream cannot.
+    let file = if path
+        .extension()
+        .is_some_and(|extension| extension.eq_ignore_ascii_case("root"))
+    {
+        root_io::File::new(std::fs::File::open(path).map_err(|cause| Error::in_file(path, cause))?)
+    } else {
+        root_io::File::new(Cursor::new(crate::frame::read_bytes(path)?))
+    };
+    file.map_err(|cause| Error::in_file(path, cause))
 }
 
 /// A pipe counts as a table, since looking into it would use up its start.
