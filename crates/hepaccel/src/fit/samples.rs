@@ -198,7 +198,7 @@ impl Library {
             if let Some(key) = key.filter(|key| !library.splines.contains_key(key)) {
                 let mut source = splines::Input::new(&key.0);
                 source.n_events = Some(n_events);
-                let monolith = source.read(run, Dials::Declared(&dials))?;
+                let monolith = source.read_as(run, Dials::Declared(&dials))?;
                 if monolith.n_events() != n_events {
                     let cause = format!(
                         "it holds {} events, but {} has {n_events}",

@@ -1,5 +1,6 @@
 //! A monolith from any of the files that hold splines.
 
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::io::{BufReader, Cursor, Read};
 use std::path::{Path, PathBuf};
@@ -7,8 +8,8 @@ use std::path::{Path, PathBuf};
 use hep_tables::{EventId, Schema};
 use spline_monolith::{Dial, Dials, Interpolation, KnotColumns, Monolith, format};
 
-use crate::frame::Run;
-use crate::{Error, Result};
+use crate::frame::{Run, execute};
+use crate::{Error, Options, Report, Result};
 
 /// Where splines come from, and how their curves are drawn.
 #[derive(Clone, Debug, serde::Serialize)]
@@ -36,6 +37,19 @@ impl Input {
         }
     }
 
+    /// The monolith, for a caller that evaluates it itself, and what reading it had to tell.
+    ///
+    /// # Errors
+    /// A file cannot be read or is refused, with its name and the place.
+    pub fn read(&self, options: &Options) -> Result<(Monolith, Report)> {
+        let monolith = Cell::new(None);
+        let report = execute("splines", self, options, |run| {
+            monolith.set(Some(self.load(run)?));
+            Ok(())
+        })?;
+        Ok((monolith.take().expect("the work was done"), report))
+    }
+
     pub(super) fn load(&self, run: &mut Run) -> Result<Monolith> {
         let declared = self.read_dials(run)?;
         if is_packed(&self.file)? {
@@ -45,7 +59,7 @@ impl Input {
             Dials::Found(self.interpolation.unwrap_or_default()),
             Dials::Declared,
         );
-        let monolith = self.read(run, dials)?;
+        let monolith = self.read_as(run, dials)?;
         let n_events = monolith.n_events();
         if let Some(stated) = self.n_events.filter(|&stated| stated != n_events) {
             return Err(Error::in_file(
@@ -62,7 +76,7 @@ impl Input {
     }
 
     /// The file's responses. A packed monolith has dials of its own, and ignores `dials`.
-    pub(crate) fn read(&self, run: &mut Run, dials: Dials) -> Result<Monolith> {
+    pub(crate) fn read_as(&self, run: &mut Run, dials: Dials) -> Result<Monolith> {
         let (path, tree) = self.path_and_tree();
         let monolith = if hep_tables::extension(path) == "root" {
             self.read_root(run.input(path), tree, dials)?
