@@ -18,6 +18,9 @@ HEP_SHARED constexpr uint32_t STATUS_BAD_ADC_CODE = 16;
 HEP_SHARED constexpr uint32_t STATUS_EMPTY_WINDOW = 17;
 HEP_SHARED constexpr uint32_t STATUS_NOT_FINITE = 18;
 
+// The (side, ring, sector, depth) grid that holds the HB and HE channels of every era.
+HEP_SHARED constexpr uint32_t GRID_CELLS = 23328;
+
 HEP_SHARED constexpr uint32_t QIE8_CODES = 128;
 HEP_SHARED constexpr uint32_t QIE11_CODES = 256;
 
@@ -67,14 +70,24 @@ HEP_SOA struct DigisView {
 
 namespace hcal {
 
-constexpr uint32_t NO_CELL = 0xffffffffu;
+constexpr uint32_t BARREL_CELLS = 9216;
+
+__device__ constexpr uint32_t depths_of(bool is_barrel) { return is_barrel ? 4 : 7; }
+
+// Where an id is in the grid. The tower and the depth count from 0, within the subdetector.
+struct Place {
+    bool is_barrel;
+    uint32_t tower;
+    uint32_t depth;
+    bool is_inside;
+};
 
 __device__ __forceinline__ float not_a_number() { return __uint_as_float(0x7fc00000u); }
 
-// The place of an id, of either layout, in the (side, ring, sector, depth) grid of HB and HE.
+// The id may have either layout.
 // CPU twin: ChannelId::decode, then era::grid_cell.
-__device__ __forceinline__ uint32_t grid_cell(uint32_t raw_id) {
-    constexpr uint32_t BARREL = 0x21, ENDCAP = 0x22, SECTORS = 72, BARREL_CELLS = 9216;
+__device__ __forceinline__ Place locate(uint32_t raw_id) {
+    constexpr uint32_t BARREL = 0x21, ENDCAP = 0x22, SECTORS = 72;
     const bool is_new = raw_id >> 24 & 1;
     const uint32_t depth = is_new ? raw_id >> 20 & 15 : raw_id >> 14 & 1023;
     const bool is_positive = raw_id >> (is_new ? 19 : 13) & 1;
@@ -83,20 +96,23 @@ __device__ __forceinline__ uint32_t grid_cell(uint32_t raw_id) {
 
     const bool is_barrel = raw_id >> 25 == BARREL;
     const uint32_t first = is_barrel ? 1 : 16, rings = is_barrel ? 16 : 14;
-    const uint32_t depths = is_barrel ? 4 : 7;
+    const uint32_t depths = depths_of(is_barrel);
     const bool is_inside = (is_barrel || raw_id >> 25 == ENDCAP) && ring - first < rings &&
                            iphi - 1 < SECTORS && depth - 1 < depths;
     const uint32_t row = is_positive ? ring - first : 2 * rings - 1 - (ring - first);
-    const uint32_t cell = (row * SECTORS + iphi - 1) * depths + depth - 1;
-    return is_inside ? cell + (is_barrel ? 0 : BARREL_CELLS) : NO_CELL;
+    return {is_barrel, row * SECTORS + iphi - 1, depth - 1, is_inside};
 }
 
-__device__ __forceinline__ ChannelSetup find_setup(const ChannelSetup* setups, uint32_t raw_id) {
-    const uint32_t cell = grid_cell(raw_id);
-    if (cell != NO_CELL) return setups[cell];
+__device__ __forceinline__ ChannelSetup unknown_channel() {
     ChannelSetup unknown = {};
     unknown.status = STATUS_UNKNOWN_CHANNEL;
     return unknown;
+}
+
+__device__ __forceinline__ ChannelSetup find_setup(const ChannelSetup* setups, uint32_t raw_id) {
+    const auto [is_barrel, tower, depth, is_inside] = locate(raw_id);
+    const uint32_t cell = (is_barrel ? 0 : BARREL_CELLS) + tower * depths_of(is_barrel) + depth;
+    return is_inside ? setups[cell] : unknown_channel();
 }
 
 __device__ __forceinline__ uint32_t first_centre(uint32_t flags) {

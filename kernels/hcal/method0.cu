@@ -1,5 +1,5 @@
 // Method 0: the energy and time of a digi, from the samples of a fixed window.
-#include "channel.cuh"
+#include "joined.cuh"
 
 HEP_SHARED constexpr uint32_t BLOCK = 128;
 HEP_SHARED constexpr uint32_t SATURATION_SAMPLES = 3;
@@ -104,33 +104,39 @@ struct Channel {
     ChannelSetup setup;
     BlockCache& cache;
     const ConditionsView& conditions;
+    const float4* joined;
 
     // CPU twin: ChannelSetup::under.
     __device__ __forceinline__ void load(uint32_t raw_id, const Windows& windows) {
-        setup = find_setup(conditions.setups, raw_id);
+        const Place place = locate(raw_id);
+        if (!place.is_inside) {
+            setup = unknown_channel();
+            return;
+        }
+        float4 planes[JOINED_PLANES];
+#pragma unroll
+        for (uint32_t plane = 0; plane < JOINED_PLANES; ++plane)
+            planes[plane] = __ldg(joined + plane * GRID_CELLS + by_depth(place));
+        memcpy(&setup, planes + SETUP_PLANE, sizeof setup);
         setup.flags &= windows.flag_mask;
         if (windows.samples_to_add != 0) setup.samples_to_add = windows.samples_to_add;
+        const float4 gain = planes[GAIN_PLANE];
+        keep(0, planes[LINE_PLANE], gain.x);
+        keep(1, planes[LINE_PLANE + 1], gain.y);
+        keep(2, planes[LINE_PLANE + 2], gain.z);
+        keep(3, planes[LINE_PLANE + 3], gain.w);
+
         if (setup.quality & windows.quality_mask) setup.status = STATUS_MASKED;
         if (setup.status != STATUS_OK) return;
         if (setup.flags & LACKS_CHANNEL_QUALITY) setup.status = STATUS_MISSING_CHANNEL_QUALITY;
         if (setup.flags & LACKS_RECO_PARAMS) setup.status = STATUS_MISSING_RECO_PARAMS;
         if (setup.flags & LACKS_EFFECTIVE_PEDESTAL)
             setup.status = STATUS_MISSING_EFFECTIVE_PEDESTAL;
-
-        const float4 gain = conditions.gains[setup.slot];
-        const float4 plain = conditions.pedestals[2 * setup.slot];
-        const float4 subtracted = setup.flags & WANTS_EFFECTIVE_PEDESTAL
-                                      ? conditions.effective_pedestals[2 * setup.slot]
-                                      : plain;
-        keep(0, plain.x, subtracted.x, gain.x);
-        keep(1, plain.y, subtracted.y, gain.y);
-        keep(2, plain.z, subtracted.z, gain.z);
-        keep(3, plain.w, subtracted.w, gain.w);
     }
 
-    __device__ __forceinline__ void keep(uint32_t cap, float plain, float subtracted, float gain) {
-        const float2 line = qie_line(conditions.qie_data, setup.slot, cap, 0);
-        cache.lines[cap][threadIdx.x] = make_float4(line.x, line.y, plain, subtracted);
+    __device__ __forceinline__ void keep(uint32_t cap, float4 line, float gain) {
+        if (!(setup.flags & WANTS_EFFECTIVE_PEDESTAL)) line.w = line.z;
+        cache.lines[cap][threadIdx.x] = line;
         cache.gains[cap][threadIdx.x] = gain;
     }
 
@@ -241,12 +247,12 @@ __device__ __forceinline__ Hit reconstruct(const Digi<SAMPLES>& digi, const Chan
     return {pulse.sum, time, digi.caps.rotates() ? STATUS_OK : STATUS_BROKEN_CAP_ROTATION};
 }
 
-// A channel's constants are six times the size of its digi and hit. When events list the same
+// A channel's constants are four times the size of its digi and hit. When events list the same
 // channels, `period` is their length: a thread then meets one channel only, and fetches it once.
 template <int SAMPLES>
 __device__ __forceinline__ void method0(const DigisView& digis, const ConditionsView& conditions,
-                                        const Windows& windows, const Schedule& schedule,
-                                        const HitsView& hits) {
+                                        const float4* joined, const Windows& windows,
+                                        const Schedule& schedule, const HitsView& hits) {
     __shared__ BlockCache cache;
     for (uint32_t code = threadIdx.x; code < QIE8_CODES + QIE11_CODES; code += BLOCK) {
         cache.bin_centres[code] = conditions.bin_centres[code];
@@ -258,7 +264,7 @@ __device__ __forceinline__ void method0(const DigisView& digis, const Conditions
     uint32_t i = blockIdx.y * span + hep::global_thread();
     if (hep::global_thread() >= schedule.period || i >= end) return;
 
-    Channel channel = {{}, cache, conditions};
+    Channel channel = {{}, cache, conditions, joined};
     Digi<SAMPLES> next;
     next.load(digis, i);
     uint32_t loaded_id = ~next.raw_id;
@@ -279,19 +285,19 @@ __device__ __forceinline__ void method0(const DigisView& digis, const Conditions
 // Reconstructs digis of 8 samples.
 //
 // Launch:   BLOCK threads; x covers schedule.period, y covers n_digis / (period * repeats).
-// Reads:    digis[n_digis], and the conditions of their channels.
+// Reads:    digis[n_digis], and the conditions of their channels, mostly as hcal_join wrote them.
 // Writes:   hits[n_digis], every element: GeV, ns and a status.
 // Assumes:  n_digis and period * repeats are at most 2^29; adc and capid are aligned to 8 bytes.
 // CPU twin: cpu::method0, bit for bit.
 extern "C" __global__ void __launch_bounds__(BLOCK)
-    hcal_method0_short(DigisView digis, ConditionsView conditions, Windows windows,
-                       Schedule schedule, HitsView hits) {
-    hcal::method0<8>(digis, conditions, windows, schedule, hits);
+    hcal_method0_short(DigisView digis, ConditionsView conditions, const float4* joined,
+                       Windows windows, Schedule schedule, HitsView hits) {
+    hcal::method0<8>(digis, conditions, joined, windows, schedule, hits);
 }
 
 // The same for digis of 10 samples.
 extern "C" __global__ void __launch_bounds__(BLOCK)
-    hcal_method0_long(DigisView digis, ConditionsView conditions, Windows windows,
-                      Schedule schedule, HitsView hits) {
-    hcal::method0<10>(digis, conditions, windows, schedule, hits);
+    hcal_method0_long(DigisView digis, ConditionsView conditions, const float4* joined,
+                      Windows windows, Schedule schedule, HitsView hits) {
+    hcal::method0<10>(digis, conditions, joined, windows, schedule, hits);
 }

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::{Arc, LazyLock};
 
-use gpu_core::{Batch, DeviceBuffer, EsProduct};
+use gpu_core::{Batch, DeviceBuffer, EsProduct, Launch, Stream};
 
-use crate::era::grid_cell;
-use crate::kernels::{ChannelSetup, ConditionsView};
+use crate::era::{GRID_CELLS, grid_cell};
+use crate::kernels::{self, BLOCK, ChannelSetup, ConditionsView, JOINED_PLANES};
 use crate::qie::BIN_CENTRES;
 use crate::setup::{self, DEFAULT_SAMPLES_TO_ADD, QIE8, QIE11, Sources};
 use crate::{
@@ -30,6 +30,8 @@ pub struct Conditions {
     characteristics: Option<Arc<SipmCharacteristics>>,
     has_qie11: bool,
     setups: Arc<Setups>,
+    /// Method 0's copy of the constants, which each device makes for itself from the tables.
+    joined: EsProduct<DeviceBuffer<f32>>,
 }
 
 /// By grid cell.
@@ -80,6 +82,7 @@ impl Conditions {
             characteristics,
             has_qie11: false,
             setups: Setups::new(Vec::new()),
+            joined: EsProduct::new(),
         };
         let mut channels = conditions.era.channels().iter();
         conditions.has_qie11 = channels.any(|&(index, _)| conditions.chip(index) == Some(QIE11));
@@ -200,6 +203,22 @@ impl Conditions {
             Some(cell) => self.setups.on_host[cell],
             None => ChannelSetup::failed(Status::UnknownChannel),
         }
+    }
+
+    /// Method 0's constants on the stream's device, laid out as `joined.cuh` says.
+    pub(crate) fn joined(&self, stream: &Stream) -> Result<&DeviceBuffer<f32>> {
+        self.joined.get(stream, |stream| {
+            let joined = DeviceBuffer::new(4 * JOINED_PLANES as usize * GRID_CELLS, stream)?;
+            let mut batch = stream.batch();
+            let arguments = kernels::HcalJoin {
+                conditions: self.view(&mut batch)?,
+                joined: batch.output(&joined).cast(),
+            };
+            // SAFETY: there is a setup and an element of each plane for every cell.
+            unsafe { batch.launch(Launch::covering(GRID_CELLS, BLOCK), arguments)? };
+            batch.submit()?;
+            Ok(joined)
+        })
     }
 
     /// What the kernels of `batch` read. Tables that its device lacks are uploaded first.

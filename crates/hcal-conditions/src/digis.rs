@@ -36,11 +36,7 @@ impl<'a> Digis<'a> {
         adc: &'a [u8],
         capid: &'a [u8],
     ) -> Result<Self> {
-        let count = raw_id.len();
-        check_size(samples, count)?;
-        check_length("soi", soi.len(), count)?;
-        check_length("adc", adc.len(), count * samples)?;
-        check_length("capid", capid.len(), count * samples)?;
+        check_lengths(samples, raw_id.len(), [soi, adc, capid].map(<[u8]>::len))?;
         Ok(Self {
             samples,
             raw_id,
@@ -138,6 +134,18 @@ impl DigiBuffer {
             capid,
         }
     }
+}
+
+/// Checks the lengths of the columns `soi`, `adc` and `capid` of `count` digis.
+pub(crate) fn check_lengths(
+    samples: usize,
+    count: usize,
+    [soi, adc, capid]: [usize; 3],
+) -> Result<()> {
+    check_size(samples, count)?;
+    check_length("soi", soi, count)?;
+    check_length("adc", adc, count * samples)?;
+    check_length("capid", capid, count * samples)
 }
 
 fn check_size(samples: usize, count: usize) -> Result<()> {

@@ -23,6 +23,7 @@ const RUN1_CHANNELS_PER_SIDE: i32 = 1296;
 /// The number of cells of the (side, ring, sector, depth) grid that holds the channels of every
 /// era.
 pub(crate) const GRID_CELLS: usize = (BARREL.cells() + ENDCAP.cells()) as usize;
+const _: () = assert!(GRID_CELLS == crate::kernels::GRID_CELLS as usize);
 
 struct Rings {
     subdetector: Subdetector,
@@ -46,7 +47,7 @@ impl Rings {
     }
 }
 
-/// The grid cell of `id`, which is also its Run 3 index. Twin: `grid_cell` in `channel.cuh`.
+/// The grid cell of `id`, which is also its Run 3 index. Twin: `locate` in `channel.cuh`.
 #[inline]
 pub(crate) fn grid_cell(id: ChannelId) -> Option<usize> {
     let (rings, start) = match id.subdetector() {

@@ -29,7 +29,7 @@ mod kernels {
 }
 
 pub use conditions::Conditions;
-pub use cuda::DeviceDigis;
+pub use cuda::{DeviceDigis, DeviceHits};
 pub use diff::Difference;
 pub use digis::{DigiBuffer, Digis};
 pub use era::Era;

@@ -1,11 +1,11 @@
 use std::fmt;
 use std::sync::Arc;
 
-use gpu_core::{Backend, Device};
+use gpu_core::{Backend, Device, DeviceBuffer};
 
 use crate::cuda::Gpu;
 use crate::kernels::Windows;
-use crate::{Conditions, DeviceDigis, Digis, Error, Hits, Kind, Result, Settings, cpu};
+use crate::{Conditions, DeviceDigis, DeviceHits, Digis, Error, Hits, Kind, Result, Settings, cpu};
 
 /// Method-0 reconstruction: an energy, a time and a status for each digi.
 ///
@@ -83,6 +83,29 @@ impl Reconstructor {
             Some(gpu) => gpu.charges(digis, &self.conditions),
             None => Ok(cpu::charges(digis, &self.conditions)),
         }
+    }
+
+    /// Reconstructs digis that are already on the GPU, laid out as for [`Digis::new`], and leaves the
+    /// hits there. It does not wait: whatever reads the hits is ordered after it.
+    ///
+    /// # Errors
+    /// Those of [`Digis::new`] and of [`upload`](Self::upload), or the digis are on another GPU.
+    pub fn run_on_device(
+        &mut self,
+        samples: usize,
+        raw_id: &DeviceBuffer<u32>,
+        soi: &DeviceBuffer<u8>,
+        adc: &DeviceBuffer<u8>,
+        capid: &DeviceBuffer<u8>,
+    ) -> Result<DeviceHits> {
+        let gpu = self.gpu.as_ref().ok_or(Error::NeedsGpu)?;
+        gpu.run_on_device(
+            samples,
+            raw_id,
+            [soi, adc, capid],
+            &self.conditions,
+            self.windows,
+        )
     }
 
     /// The first stage of [`run`](Self::run) on a GPU: copies digis to it.

@@ -1,8 +1,11 @@
 //! The GPU path: one copy in, one kernel, one copy out.
 
-use gpu_core::{Device, DeviceBuffer, DeviceSoa, HostSoa, Launch, Stream};
+use gpu_core::{Batch, Device, DeviceBuffer, DeviceSoa, HostSoa, Launch, Stream};
 
-use crate::kernels::{self, BLOCK, DigisColumns, HitsColumns, Schedule, Windows};
+use crate::digis::check_lengths;
+use crate::kernels::{
+    self, BLOCK, DigisColumns, DigisView, HitsColumns, HitsView, Schedule, Windows,
+};
 use crate::{Conditions, Digis, Hits, Result, Status};
 
 /// A shorter period would leave much of its last block idle.
@@ -15,6 +18,19 @@ pub struct DeviceDigis {
     columns: DeviceSoa<DigisColumns>,
     samples: usize,
     period: usize,
+}
+
+/// Hits in a GPU's memory, from
+/// [`Reconstructor::run_on_device`](crate::Reconstructor::run_on_device).
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct DeviceHits {
+    /// As in [`Hits`].
+    pub energy: DeviceBuffer<f32>,
+    /// As in [`Hits`].
+    pub time: DeviceBuffer<f32>,
+    /// Each is a position in [`Status::ALL`].
+    pub status: DeviceBuffer<u8>,
 }
 
 pub(crate) struct Gpu {
@@ -99,38 +115,48 @@ impl Gpu {
         let n_digis = input.columns.lengths().raw_id;
         self.hits
             .reshape(HitsColumns::uniform(n_digis), &self.stream)?;
-        let (shape, schedule) = plan(n_digis, input.period);
         let mut batch = self.stream.batch();
-        let digis = batch.input_view(&input.columns);
-        let conditions = conditions.view(&mut batch)?;
-        let hits = batch.output_view(&self.hits);
-        // SAFETY: `Digis::new` checked the columns' lengths and limit, the hits are as many, and
-        // `plan` covers them. Kernels index the tables only with slots that the setups hold.
-        unsafe {
-            match input.samples {
-                8 => batch.launch(
-                    shape,
-                    kernels::HcalMethod0Short {
-                        digis,
-                        conditions,
-                        windows,
-                        schedule,
-                        hits,
-                    },
-                ),
-                _ => batch.launch(
-                    shape,
-                    kernels::HcalMethod0Long {
-                        digis,
-                        conditions,
-                        windows,
-                        schedule,
-                        hits,
-                    },
-                ),
-            }?;
-        }
-        Ok(batch.submit()?)
+        let views = (
+            batch.input_view(&input.columns),
+            batch.output_view(&self.hits),
+        );
+        let plan = plan(n_digis, input.period);
+        // SAFETY: `Digis::new` checked the columns' lengths and limit, and the hits are as many.
+        unsafe { method0(batch, views, input.samples, plan, conditions, windows) }
+    }
+
+    pub fn run_on_device(
+        &self,
+        samples: usize,
+        raw_id: &DeviceBuffer<u32>,
+        [soi, adc, capid]: [&DeviceBuffer<u8>; 3],
+        conditions: &Conditions,
+        windows: Windows,
+    ) -> Result<DeviceHits> {
+        let (n_digis, stream) = (raw_id.len(), &self.stream);
+        check_lengths(samples, n_digis, [soi, adc, capid].map(DeviceBuffer::len))?;
+        let hits = DeviceHits {
+            energy: DeviceBuffer::new(n_digis, stream)?,
+            time: DeviceBuffer::new(n_digis, stream)?,
+            status: DeviceBuffer::new(n_digis, stream)?,
+        };
+        let mut batch = stream.batch();
+        let digis = DigisView {
+            raw_id: batch.input(raw_id),
+            soi: batch.input(soi),
+            adc: batch.input(adc),
+            capid: batch.input(capid),
+        };
+        let outputs = HitsView {
+            energy: batch.output(&hits.energy),
+            time: batch.output(&hits.time),
+            status: batch.output(&hits.status),
+        };
+        // The ids are out of sight, so events are taken to list every channel.
+        let plan = plan(n_digis, conditions.era().channels().len());
+        // SAFETY: the lengths were checked above, and the hits are as many.
+        unsafe { method0(batch, (digis, outputs), samples, plan, conditions, windows)? };
+        Ok(hits)
     }
 
     pub fn download(&mut self) -> Result<Hits> {
@@ -168,6 +194,46 @@ impl Gpu {
         batch.submit()?;
         Ok(charges.to_vec(&self.stream)?)
     }
+}
+
+/// Adds method 0 to `batch`, and submits it.
+///
+/// # Safety
+/// The views hold the digis and hits that the schedule counts, with `samples` samples each.
+unsafe fn method0<'a>(
+    mut batch: Batch<'a>,
+    (digis, hits): (DigisView, HitsView),
+    samples: usize,
+    (shape, schedule): (Launch, Schedule),
+    conditions: &'a Conditions,
+    windows: Windows,
+) -> Result<()> {
+    let joined = conditions.joined(batch.stream())?;
+    let (joined, conditions) = (batch.input(joined).cast(), conditions.view(&mut batch)?);
+    macro_rules! launch {
+        ($kernel:ident) => {
+            batch.launch(
+                shape,
+                kernels::$kernel {
+                    digis,
+                    conditions,
+                    joined,
+                    windows,
+                    schedule,
+                    hits,
+                },
+            )
+        };
+    }
+    // SAFETY: the caller vouches for the views. Kernels index the tables only with slots that the
+    // setups hold.
+    unsafe {
+        match samples {
+            8 => launch!(HcalMethod0Short),
+            _ => launch!(HcalMethod0Long),
+        }?;
+    }
+    Ok(batch.submit()?)
 }
 
 /// A guess at the distance between digis of one channel. It affects speed alone.

@@ -79,7 +79,9 @@ impl Channel {
             Kind::RespCorrs => self.resp_corr.to_string(),
             Kind::ChannelQuality => format!("(hex) {:x}", self.quality),
             Kind::LutMetadata => format!("{} 2 0\nGain 0.177", self.rcalib),
-            Kind::PedestalWidths | Kind::EffectivePedestalWidths => format!("{} -0.1 2 0 0.3 1 0 0 0 4", self.rcalib),
+            Kind::PedestalWidths | Kind::EffectivePedestalWidths => {
+                format!("{} -0.1 2 0 0.3 1 0 0 0 4", self.rcalib)
+            }
             Kind::GainWidths => spaced(&[self.lut_corr, self.rcalib, 0.0, 1.0]),
             Kind::Gains => spaced(&self.gains),
             Kind::Pedestals => spaced(&self.pedestals),

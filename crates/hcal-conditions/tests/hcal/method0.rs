@@ -2,6 +2,7 @@
 
 use std::thread;
 
+use gpu_core::{DeviceBuffer, Stream};
 use hcal_conditions::simulate::{FIRST_RUN, SECOND_RUN, Simulation};
 use hcal_conditions::{Backend, Era, Error, Kind, Reconstructor, Settings, Status, Unit};
 use rand::seq::IndexedRandom;
@@ -354,6 +355,25 @@ fn cuda_gives_the_cpus_bits_on_many_events_kept_on_the_device() {
         reconstructor.run_resident(&on_device).unwrap();
         let on_cpu = reconstruct(conditions, &Settings::default(), digis, Backend::Cpu);
         assert_same_hits(&reconstructor.download().unwrap(), &on_cpu);
+
+        let stream = Stream::new(device).unwrap();
+        let raw_id = DeviceBuffer::from_slice(&events.raw_id, &stream).unwrap();
+        let [soi, adc, capid] = [&events.soi, &events.adc, &events.capid]
+            .map(|column| DeviceBuffer::from_slice(column, &stream).unwrap());
+        let hits = reconstructor
+            .run_on_device(samples, &raw_id, &soi, &adc, &capid)
+            .unwrap();
+        assert!(hits.energy.to_vec(&stream).unwrap() == on_cpu.energy);
+        assert!(hits.time.to_vec(&stream).unwrap() == on_cpu.time);
+        assert!(
+            hits.status
+                .to_vec(&stream)
+                .unwrap()
+                .iter()
+                .all(|&code| code == Status::Ok as u8)
+        );
+        let short = reconstructor.run_on_device(samples, &raw_id, &soi, &soi, &capid);
+        assert_refused(short, &["adc has"]);
     }
 }
 
