@@ -7,6 +7,9 @@
 HEP_SHARED constexpr uint32_t HIT_BLOCK = 256;
 // Marks a hit that lies in no cell, and the end of a list.
 HEP_SHARED constexpr uint32_t NO_INDEX = 0xFFFFFFFF;
+// The greatest coordinate of a hit, and its least distance from the beam line.
+HEP_SHARED constexpr float MAX_LENGTH = 100000.0f;
+HEP_SHARED constexpr float MIN_RADIUS = 0.001f;
 // An event in which one middle hit has more doublets than this is refused.
 HEP_SHARED constexpr uint32_t MAX_DOUBLETS_PER_MIDDLE = 16384;
 

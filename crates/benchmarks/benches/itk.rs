@@ -1,143 +1,333 @@
-//! Triplet seeding of TrackML event 21000: pixel hits with widths, pTmin 0.72 GeV.
+//! Seeding of TrackML event 21000's pixel hits: graph-based without widths at pTmin 0.9 GeV, and
+//! triplets with widths at 0.72 GeV. Graph-based seeding of simulated events shows how the time grows.
+//!
+//! `baseline/itk/gbts` is ACTS. It runs if `HEPACCEL_ACTS_PYTHON` names a Python that has `pyacts`.
 
 #[path = "../../itk-offload/tests/itk/public_event.rs"]
 mod public_event;
 
 use std::cell::LazyCell;
+use std::io::{BufRead, BufReader, Write};
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+use std::{array, env, thread};
 
-use criterion::{Bencher, Criterion, criterion_group, criterion_main};
+use criterion::measurement::WallTime;
+use criterion::{
+    Bencher, BenchmarkGroup, Criterion, SamplingMode, criterion_group, criterion_main,
+};
+use gpu_core::{DeviceBuffer, Stream};
+use itk_offload::simulate::{self, Config, Event};
 use itk_offload::{
-    Backend, Hits, JobCode, OffloadBuffer, Seeds, TripletSeeder, TripletSettings, WorkFactory,
-    trackml,
+    Backend, DeviceHits, GbtsSeeder, GbtsSettings, Hits, JobCode, OffloadBuffer, Seeds,
+    TripletSeeder, TripletSettings, WorkFactory, score, trackml,
 };
 use public_event::PublicEvent;
 
-/// The event turned about the beam by several angles, so that no iteration repeats the last.
+const TURNS: usize = 8;
+const CLIENT_THREADS: u64 = 8;
+
+/// x and y turned about the beam by several angles, so that no iteration repeats the last.
+struct Turned([(Vec<f32>, Vec<f32>); TURNS]);
+
+impl Turned {
+    fn new(hits: &Hits) -> Self {
+        Self(array::from_fn(|radians| {
+            let (sin, cos) = (radians as f32).sin_cos();
+            let places = hits.x.iter().zip(hits.y);
+            places
+                .map(|(x, y)| (x * cos - y * sin, x * sin + y * cos))
+                .unzip()
+        }))
+    }
+
+    fn apply<'a>(&'a self, mut hits: Hits<'a>) -> [Hits<'a>; TURNS] {
+        self.0.each_ref().map(|(x, y)| {
+            (hits.x, hits.y) = (x, y);
+            hits
+        })
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Algorithm {
+    Gbts,
+    Triplets,
+}
+
+type Seeder = Box<dyn FnMut(&Hits) -> Seeds + Send>;
+
+fn gbts_seeder(backend: Backend) -> GbtsSeeder {
+    let (model, table) = (trackml::detector(), trackml::connections());
+    GbtsSeeder::new(&model, &table, GbtsSettings::default(), backend).unwrap()
+}
+
+impl Algorithm {
+    fn seeder(self, backend: Backend) -> Seeder {
+        match self {
+            Self::Gbts => {
+                let mut seeder = gbts_seeder(backend);
+                Box::new(move |hits| seeder.run(hits).unwrap())
+            }
+            Self::Triplets => {
+                let (model, settings) = (trackml::detector(), TripletSettings::default());
+                let mut seeder = TripletSeeder::new(&model, settings, backend).unwrap();
+                Box::new(move |hits| seeder.run(hits).unwrap())
+            }
+        }
+    }
+
+    fn export(self, hits: &Hits) -> OffloadBuffer {
+        let (model, table) = (trackml::detector(), trackml::connections());
+        let buffer = match self {
+            Self::Gbts => OffloadBuffer::gbts_job(hits, &model, &table, GbtsSettings::default()),
+            Self::Triplets => OffloadBuffer::triplet_job(hits, TripletSettings::default()),
+        };
+        buffer.unwrap()
+    }
+}
+
 struct Workload {
     event: PublicEvent,
-    turned: [(Vec<f32>, Vec<f32>); 8],
+    turned: Turned,
 }
 
 impl Workload {
     fn read() -> Self {
         let event = PublicEvent::read(21_000, "pixel-truth").expect("the data was found");
-        let hits = event.hits();
-        let turned = std::array::from_fn(|radians| {
-            let (sin, cos) = (radians as f32).sin_cos();
-            hits.x
-                .iter()
-                .zip(hits.y)
-                .map(|(x, y)| (x * cos - y * sin, x * sin + y * cos))
-                .unzip()
-        });
+        let turned = Turned::new(&event.hits());
         Self { event, turned }
     }
 
-    fn hits(&self) -> [Hits<'_>; 8] {
-        self.turned.each_ref().map(|(x, y)| {
-            let mut hits = self.event.hits();
-            (hits.x, hits.y) = (x, y);
-            hits
+    fn hits(&self, algorithm: Algorithm) -> [Hits<'_>; TURNS] {
+        self.turned.apply(match algorithm {
+            Algorithm::Gbts => self.event.pixels.hits(),
+            Algorithm::Triplets => self.event.hits(),
         })
     }
 
-    fn check(&self, hits: &Hits, seeds: &Seeds) {
-        self.event.check_quality(seeds);
-        assert!(*seeds == seeder(Backend::Cpu).run(hits).unwrap());
+    fn check(&self, algorithm: Algorithm, hits: &Hits, seeds: &Seeds) {
+        match algorithm {
+            Algorithm::Gbts => self.event.check_gbts_quality(seeds),
+            Algorithm::Triplets => self.event.check_quality(seeds),
+        }
+        assert!(*seeds == algorithm.seeder(Backend::Cpu)(hits));
+    }
+
+    /// From the caller's columns to seeds, checks of the input included. 0 threads are all there are.
+    fn columns(
+        &self,
+        algorithm: Algorithm,
+        backend: Backend,
+        threads: usize,
+    ) -> impl FnMut(&mut Bencher) {
+        let pool = rayon::ThreadPoolBuilder::new()
+            .num_threads(threads)
+            .build()
+            .unwrap();
+        let (mut seeder, hits) = (algorithm.seeder(backend), self.hits(algorithm));
+        self.check(algorithm, &hits[1], &seeder(&hits[1]));
+        move |bencher| {
+            bencher.iter_custom(|iterations| {
+                let inputs = hits.iter().cycle().take(iterations as usize);
+                pool.install(|| timed(|| inputs.for_each(|hits| drop(seeder(hits)))))
+            })
+        }
+    }
+
+    /// From an offload buffer to a buffer of seeds: one work item made, run and dropped.
+    fn factory(
+        &self,
+        algorithm: Algorithm,
+        code: JobCode,
+        backend: Backend,
+        clients: u64,
+    ) -> impl FnMut(&mut Bencher) {
+        let mut factory = WorkFactory::new();
+        factory.configure(backend).unwrap();
+        factory
+            .replay(&OffloadBuffer::detector_model(trackml::detector()))
+            .unwrap();
+        let run = move |input: &OffloadBuffer| {
+            let work = factory.create_work(code, input).unwrap().into_work();
+            work.unwrap().run().unwrap()
+        };
+        let hits = self.hits(algorithm);
+        let inputs = hits.each_ref().map(|hits| algorithm.export(hits));
+        self.check(algorithm, &hits[1], run(&inputs[1]).seeds().unwrap());
+        move |bencher| {
+            bencher.iter_custom(|iterations| {
+                let client = |number| {
+                    for item in (number..iterations).step_by(clients as usize) {
+                        run(&inputs[(item / clients + number) as usize % TURNS]);
+                    }
+                };
+                timed(|| {
+                    thread::scope(|scope| {
+                        for number in 1..clients {
+                            scope.spawn(move || client(number));
+                        }
+                        client(0);
+                    })
+                })
+            })
+        }
     }
 }
 
-fn settings() -> TripletSettings {
-    let mut settings = TripletSettings::default();
-    settings.pt_min = 0.72;
-    settings
+fn timed(work: impl FnOnce()) -> Duration {
+    let start = Instant::now();
+    work();
+    start.elapsed()
 }
 
-fn seeder(backend: Backend) -> TripletSeeder {
-    TripletSeeder::new(&trackml::detector(), settings(), backend).unwrap()
-}
-
-/// From the caller's columns to seeds, checks of the input included.
-fn from_columns(workload: &Workload, backend: Backend) -> impl FnMut(&mut Bencher) {
-    let mut seeder = seeder(backend);
-    workload
-        .hits()
-        .iter()
-        .for_each(|hits| workload.check(hits, &seeder.run(hits).unwrap()));
-    let mut inputs = workload.hits().into_iter().cycle();
-    move |bencher| bencher.iter(|| seeder.run(&inputs.next().unwrap()).unwrap())
-}
-
-/// From an offload buffer to a buffer of seeds: one work item made, run and dropped.
-fn through_factory(
-    workload: &Workload,
-    backend: Backend,
-    code: JobCode,
-) -> impl FnMut(&mut Bencher) {
-    let mut factory = WorkFactory::new();
-    factory.configure(backend).unwrap();
-    let model = OffloadBuffer::detector_model(trackml::detector());
-    factory
-        .create_work(JobCode::SIL_LAYERS_EXPORT, &model)
-        .unwrap();
-    let run = move |input: &OffloadBuffer| {
-        let work = factory.create_work(code, input).unwrap().into_work();
-        work.unwrap().run().unwrap()
+/// From hits on the GPU to seeds there, checks of the input and the final wait included.
+fn resident(
+    mut seeder: GbtsSeeder,
+    hits: &[Hits; TURNS],
+    check: &dyn Fn(&Hits, &Seeds),
+) -> impl FnMut(&mut Bencher) + use<> {
+    let stream = &Stream::new(seeder.device().unwrap()).unwrap();
+    let floats = |column| DeviceBuffer::from_slice(column, stream).unwrap();
+    let id = DeviceBuffer::from_slice(hits[0].id, stream).unwrap();
+    let layer = DeviceBuffer::from_slice(hits[0].layer, stream).unwrap();
+    let places = hits.map(|hits| [hits.x, hits.y, hits.z].map(floats));
+    let mut run = move |turn: usize| {
+        let [x, y, z] = &places[turn];
+        seeder
+            .run_on_device(&DeviceHits::new(&id, x, y, z, &layer))
+            .unwrap()
     };
-    let inputs = workload.hits().map(|hits| {
-        let input = OffloadBuffer::triplet_job(&hits, settings()).unwrap();
-        workload.check(&hits, run(&input).seeds().unwrap());
-        input
-    });
-    let mut turns = (0..inputs.len()).cycle();
-    move |bencher| bencher.iter(|| run(&inputs[turns.next().unwrap()]))
+    check(&hits[1], &run(1).download().unwrap());
+    let mut turns = (0..TURNS).cycle();
+    move |bencher| bencher.iter(|| run(turns.next().unwrap()))
+}
+
+fn simulated_resident(config: &Config, backend: Backend) -> impl FnMut(&mut Bencher) + use<> {
+    let event: Event = simulate::event(config, 1).unwrap();
+    let mut hits = event.hits();
+    hits.width = None;
+    let (model, table) = (simulate::detector(), simulate::connections());
+    let seeder = GbtsSeeder::new(&model, &table, GbtsSettings::default(), backend).unwrap();
+    let check = |hits: &Hits, seeds: &Seeds| {
+        let score = score(seeds.iter(), hits, &event.truth(), &event.particles()).unwrap();
+        assert!(score.long_efficiency() > Some(0.95), "{score:?}");
+    };
+    resident(seeder, &Turned::new(&hits).apply(hits), &check)
+}
+
+/// The time that ACTS's seeding step reports, in a process of its own.
+fn acts(python: &Path, data: &Path) -> impl FnMut(&mut Bencher) + use<> {
+    let mut command = Command::new(python);
+    command.args(["-c", include_str!("itk_acts.py")]).arg(data);
+    #[expect(
+        clippy::zombie_processes,
+        reason = "it ends when its input closes, as this process does"
+    )]
+    let mut child = (command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn())
+        .expect("HEPACCEL_ACTS_PYTHON names a program");
+    let mut requests = child.stdin.take().unwrap();
+    let mut replies = BufReader::new(child.stdout.take().unwrap()).lines();
+    let mut seed_once = move || {
+        writeln!(requests).unwrap();
+        let reply = replies.next().expect("ACTS ended early").unwrap();
+        let (seconds, seeds) = reply.split_once(' ').unwrap();
+        assert!(seeds.parse::<u32>().unwrap() > 2400, "{reply}");
+        Duration::from_secs_f64(seconds.parse().unwrap())
+    };
+    seed_once();
+    move |bencher| bencher.iter_custom(|iterations| (0..iterations).map(|_| seed_once()).sum())
+}
+
+fn group<'a>(criterion: &'a mut Criterion, name: &str) -> BenchmarkGroup<'a, WallTime> {
+    let mut group = criterion.benchmark_group(name);
+    group.sampling_mode(SamplingMode::Flat).sample_size(15);
+    group
 }
 
 /// Prepares a routine only if the filter selects it, and only once.
-fn add<F: FnMut(&mut Bencher)>(criterion: &mut Criterion, id: &str, prepare: impl FnOnce() -> F) {
+fn add<F: FnMut(&mut Bencher)>(
+    group: &mut BenchmarkGroup<WallTime>,
+    id: &str,
+    prepare: impl FnOnce() -> F,
+) {
     let mut routine = LazyCell::new(prepare);
-    criterion.bench_function(id, |bencher| (*routine)(bencher));
+    group.bench_function(id, |bencher| (*routine)(bencher));
 }
 
-fn triplets(criterion: &mut Criterion) {
-    if test_support::data_file("itk").is_none() {
+fn public_event(criterion: &mut Criterion) {
+    use Algorithm::{Gbts, Triplets};
+    let Some(data) = test_support::data_file("itk") else {
         return;
+    };
+    match env::var_os("HEPACCEL_ACTS_PYTHON") {
+        Some(python) => add(&mut group(criterion, "baseline/itk"), "gbts", || {
+            acts(python.as_ref(), &data)
+        }),
+        None => test_support::skip("baseline/itk/gbts needs HEPACCEL_ACTS_PYTHON"),
     }
     let workload = LazyCell::new(Workload::read);
-    add(criterion, "cpu/itk/triplets", || {
-        let one_thread = rayon::ThreadPoolBuilder::new()
-            .num_threads(1)
-            .build()
-            .unwrap();
-        let (mut seeder, mut inputs) = (seeder(Backend::Cpu), workload.hits().into_iter().cycle());
-        workload
-            .event
-            .check_quality(&seeder.run(&workload.event.hits()).unwrap());
-        move |bencher: &mut Bencher| {
-            bencher.iter(|| one_thread.install(|| seeder.run(&inputs.next().unwrap()).unwrap()))
-        }
+    let mut cpu = group(criterion, "cpu/itk");
+    for (id, algorithm, threads) in [
+        ("gbts", Gbts, 1),
+        ("gbts-threads", Gbts, 0),
+        ("triplets", Triplets, 1),
+        ("triplets-threads", Triplets, 0),
+    ] {
+        add(&mut cpu, id, || {
+            workload.columns(algorithm, Backend::Cpu, threads)
+        });
+    }
+    let cores = rayon::current_num_threads() as u64;
+    add(&mut cpu, "gbts-stream", || {
+        workload.factory(Gbts, JobCode::RUN_GBTS, Backend::Cpu, cores)
     });
-    add(criterion, "cpu/itk/export", || {
-        let mut inputs = workload.hits().into_iter().cycle();
-        move |bencher: &mut Bencher| {
-            bencher
-                .iter(|| OffloadBuffer::triplet_job(&inputs.next().unwrap(), settings()).unwrap())
-        }
-    });
+    drop(cpu);
+
     let Some(device) = test_support::gpu() else {
         return;
     };
-    let backend = Backend::Cuda(device.ordinal());
-    add(criterion, "cuda/itk/triplets-host", || {
-        through_factory(&workload, backend, JobCode::FIND_SEEDS)
+    let (backend, cuda) = (
+        Backend::Cuda(device.ordinal()),
+        &mut group(criterion, "cuda/itk"),
+    );
+    add(cuda, "gbts-resident", || {
+        let check = |hits: &Hits, seeds: &Seeds| workload.check(Gbts, hits, seeds);
+        resident(gbts_seeder(backend), &workload.hits(Gbts), &check)
     });
-    add(criterion, "cuda/itk/triplets-managed", || {
-        through_factory(&workload, backend, JobCode::MAKE_SEEDS)
-    });
-    add(criterion, "cuda/itk/triplets-columns", || {
-        from_columns(&workload, backend)
-    });
+    for (id, algorithm, code, clients) in [
+        ("gbts-host", Gbts, JobCode::RUN_GBTS, 1),
+        ("gbts-stream", Gbts, JobCode::RUN_GBTS, CLIENT_THREADS),
+        ("triplets-host", Triplets, JobCode::FIND_SEEDS, 1),
+        ("triplets-managed", Triplets, JobCode::MAKE_SEEDS, 1),
+    ] {
+        add(cuda, id, || {
+            workload.factory(algorithm, code, backend, clients)
+        });
+    }
+    for (id, algorithm) in [("gbts-columns", Gbts), ("triplets-columns", Triplets)] {
+        add(cuda, id, || workload.columns(algorithm, backend, 1));
+    }
 }
 
-criterion_group!(benches, triplets);
+fn growth(criterion: &mut Criterion) {
+    let Some(device) = test_support::gpu() else {
+        return;
+    };
+    let cuda = &mut group(criterion, "cuda/itk");
+    for (id, config) in [
+        ("gbts-simulated-7k", Config::with_hits(6_600)),
+        ("gbts-simulated-66k", Config::with_hits(66_000)),
+        ("gbts-simulated-200k", Config::with_hits(200_000)),
+        ("gbts-simulated-660k", Config::with_hits(660_000)),
+        ("gbts-simulated-jet", Config::jet(500)),
+    ] {
+        add(cuda, id, || {
+            simulated_resident(&config, Backend::Cuda(device.ordinal()))
+        });
+    }
+}
+
+criterion_group!(benches, public_event, growth);
 criterion_main!(benches);

@@ -57,7 +57,7 @@ pub(super) struct Copies {
     host: HostSide<false>,
     points: DeviceBuffer<u32>,
     layers: DeviceBuffer<EventLayer>,
-    seeds: DeviceBuffer<TripletRecord>,
+    pub seeds: DeviceBuffer<TripletRecord>,
     /// How many seeds come back before the host knows their number, which spares it a second wait.
     expected_seeds: usize,
 }
@@ -99,7 +99,7 @@ impl Route for Copies {
         )?;
         batch.upload_range(&host.points, 0..event.words(), &self.points, 0)?;
         let ends = Ends {
-            points: event.job.hits.points(batch.input(&self.points)),
+            points: event.job.hits.points(batch.input(event.exported.unwrap_or(&self.points))),
             layers: batch.input(&self.layers),
             seeds: batch.output(&self.seeds),
         };

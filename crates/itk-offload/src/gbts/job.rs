@@ -16,7 +16,7 @@ use crate::seeds::SeedCounters;
 /// Barrels closer in radius than this, in mm, are parts of one.
 const BARREL_DEPTH: f32 = 2.0;
 
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub(crate) struct GbtsJob {
     pub settings: GbtsSettings,
     pub model: DetectorModel,
@@ -80,6 +80,11 @@ impl GbtsJob {
     /// Replaces the hits, reusing the memory. Their x and y are measured from `beam`.
     pub fn set_hits(&mut self, hits: &Hits, beam: [f32; 2]) -> Result<()> {
         self.hits.set(hits, beam)?;
+        self.plan()
+    }
+
+    /// Finds the layers of the present hits in the model, and connects them.
+    pub(super) fn plan(&mut self) -> Result<()> {
         self.grid = self.hits.grid(&self.model)?;
         self.connect_layers();
         Ok(())

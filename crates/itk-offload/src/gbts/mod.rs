@@ -6,7 +6,6 @@ mod cuts;
 mod filter;
 mod graph;
 mod job;
-mod resident;
 mod seeder;
 mod settings;
 
@@ -14,7 +13,6 @@ use gpu_core::Device;
 
 pub use self::graph::HitGraph;
 pub(crate) use self::job::GbtsJob;
-pub use self::resident::{ResidentHits, ResidentSeeds};
 pub use self::seeder::GbtsSeeder;
 pub use self::settings::GbtsSettings;
 use crate::error::{Error, Result};

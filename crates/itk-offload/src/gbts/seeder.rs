@@ -4,11 +4,12 @@ use std::fmt;
 
 use gpu_core::{Backend, Device};
 
-use super::{GbtsJob, GbtsSettings, HitGraph, ResidentHits, ResidentSeeds, Workspace};
+use super::{GbtsJob, GbtsSettings, HitGraph, Workspace};
 use crate::connections::ConnectionTable;
 use crate::detector::DetectorModel;
 use crate::error::{Error, Result};
 use crate::hits::Hits;
+use crate::resident::{DeviceHits, DeviceSeeds};
 use crate::seeds::Seeds;
 
 /// Finds the graph-based seeds of one event after another, reusing its memory.
@@ -65,28 +66,17 @@ impl GbtsSeeder {
         self.workspace.graph(&self.job)
     }
 
-    /// Copies an event to the GPU, with this seeder's detector and settings.
+    /// Finds the seeds of hits that are on its GPU, and leaves them there.
     ///
     /// # Errors
-    /// As [`GbtsSeeder::run`], and if the seeder runs on the CPU.
-    pub fn upload(&self, hits: &Hits) -> Result<ResidentHits> {
-        let Workspace::Cuda(workspace) = &self.workspace else {
+    /// As [`GbtsSeeder::run`], and if the seeder runs on the CPU or the hits are on another GPU.
+    pub fn run_on_device(&mut self, hits: &DeviceHits) -> Result<DeviceSeeds> {
+        let Workspace::Cuda(workspace) = &mut self.workspace else {
             return Err(Error::NoGpu);
         };
-        let mut job = self.job.clone();
-        job.set_hits(hits, job.settings.beam)?;
-        let words = workspace.upload(&job)?;
-        Ok(ResidentHits { job, words })
-    }
-
-    /// Finds the seeds of an event that is on the GPU, waits for them, and leaves them there.
-    ///
-    /// # Errors
-    /// If the hits are too dense or on another GPU, the seeder runs on the CPU, or the GPU fails.
-    pub fn run_resident<'a>(&'a mut self, hits: &'a ResidentHits) -> Result<ResidentSeeds<'a>> {
-        match &mut self.workspace {
-            Workspace::Cuda(workspace) => workspace.resident_seeds(hits),
-            Workspace::Cpu(_) => Err(Error::NoGpu),
+        match workspace.run_on_device(&mut self.job, hits)? {
+            Some(seeds) => Ok(seeds),
+            None => hits.through_host(&workspace.stream().clone(), |hits| self.run(hits)),
         }
     }
 }

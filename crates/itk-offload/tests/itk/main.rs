@@ -10,6 +10,7 @@ mod input;
 mod learning;
 mod public_event;
 mod reference;
+mod resident;
 mod scoring;
 mod seeding;
 mod simulation;

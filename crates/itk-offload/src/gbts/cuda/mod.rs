@@ -3,12 +3,14 @@
 mod pipeline;
 
 use bytemuck::{Zeroable, cast_slice};
-use gpu_core::{Batch, Device, DeviceBuffer, Graph, PinnedBuffer, Stream};
+use gpu_core::{Device, DeviceBuffer, Graph, PinnedBuffer, Stream};
 
 use self::pipeline::{Goal, Pipeline};
-use super::{GbtsJob, ResidentHits, ResidentSeeds};
+use super::GbtsJob;
+use crate::cuda::{DeviceExport, Packed, SeedLists};
 use crate::error::Result;
 use crate::kernels::{GraphRoom, GraphTotals, SeedColumns, SeedParameters};
+use crate::resident::{DeviceHits, DeviceSeeds};
 use crate::seeds::{SeedCounters, Seeds};
 
 /// The parts of a job, as they lie end to end on the device.
@@ -22,7 +24,7 @@ fn parts(job: &GbtsJob) -> [&[u32]; 5] {
     ]
 }
 
-pub(super) fn counters(job: &GbtsJob, totals: &GraphTotals) -> SeedCounters {
+fn counters(job: &GbtsJob, totals: &GraphTotals) -> SeedCounters {
     SeedCounters {
         wide_hits: totals.wide_hits.into(),
         edges: totals.edges.into(),
@@ -40,12 +42,6 @@ fn most_seeds(room: &GraphRoom) -> (usize, usize) {
     )
 }
 
-pub(super) struct DeviceColumns {
-    pub offsets: DeviceBuffer<u32>,
-    pub hits: DeviceBuffer<u32>,
-    pub parameters: DeviceBuffer<[f32; 6]>,
-}
-
 /// The last kernel writes here directly, so that only the seeds that exist cross the bus.
 struct HostColumns {
     offsets: PinnedBuffer<u32>,
@@ -61,7 +57,8 @@ pub(crate) struct Workspace {
     words: DeviceBuffer<u32>,
     totals: PinnedBuffer<GraphTotals>,
     on_host: HostColumns,
-    on_device: DeviceColumns,
+    on_device: SeedLists,
+    export: Option<DeviceExport>,
     seeds_graph: Graph,
     resident_graph: Graph,
     links_graph: Graph,
@@ -80,11 +77,12 @@ impl Workspace {
                 hits: PinnedBuffer::new(0, &stream)?,
                 parameters: PinnedBuffer::new(0, &stream)?,
             },
-            on_device: DeviceColumns {
+            on_device: SeedLists {
                 offsets: DeviceBuffer::new(0, &stream)?,
                 hits: DeviceBuffer::new(0, &stream)?,
                 parameters: DeviceBuffer::new(0, &stream)?,
             },
+            export: None,
             seeds_graph: Graph::new(),
             resident_graph: Graph::new(),
             links_graph: Graph::new(),
@@ -109,7 +107,7 @@ impl Workspace {
                 totals: batch.host_output(&mut this.totals),
             });
             // SAFETY: the upload brings the job, and the columns were sized for the room just now.
-            unsafe { this.pipeline.enqueue(&mut batch, job, &this.words, goal) }?;
+            unsafe { this.pipeline.enqueue(&mut batch, job, &this.words, None, goal) }?;
             this.seeds_graph.submit(batch)
         })?;
         let _span = tracing::info_span!("itk.collect").entered();
@@ -127,25 +125,28 @@ impl Workspace {
     pub fn links(&mut self, job: &GbtsJob) -> Result<Vec<[u32; 3]>> {
         let len = self.stage(job)?;
         let totals = self.until_complete(job, |this| {
-            let mut batch: Batch = this.stream.batch();
+            let mut batch = this.stream.batch();
             batch.upload_range(&this.staged, 0..len, &this.words, 0)?;
             let goal = Goal::Links(&mut this.totals);
             // SAFETY: the upload brings the job.
-            unsafe { this.pipeline.enqueue(&mut batch, job, &this.words, goal) }?;
+            unsafe { this.pipeline.enqueue(&mut batch, job, &this.words, None, goal) }?;
             this.links_graph.submit(batch)
         })?;
         Ok(self.pipeline.read_links(job, &totals, &self.stream)?)
     }
 
-    pub fn upload(&self, job: &GbtsJob) -> Result<DeviceBuffer<u32>> {
-        Ok(DeviceBuffer::from_slice(
-            &parts(job).concat(),
-            &self.stream,
-        )?)
+    pub fn stream(&self) -> &Stream {
+        &self.stream
     }
 
-    pub fn resident_seeds<'a>(&'a mut self, hits: &'a ResidentHits) -> Result<ResidentSeeds<'a>> {
-        let job = &hits.job;
+    /// Returns `None` if the hits must pass through the host. The job is always for one model.
+    pub fn run_on_device(&mut self, job: &mut GbtsJob, hits: &DeviceHits) -> Result<Option<DeviceSeeds>> {
+        let Some(exported) = DeviceExport::run(&mut self.export, hits, job.settings.beam, &job.model, &self.stream)? else {
+            return Ok(None);
+        };
+        job.hits = exported;
+        job.plan()?;
+        let len = self.stage(job)?;
         let totals = self.until_complete(job, |this| {
             let (stream, out) = (&this.stream, &mut this.on_device);
             let (seeds, seed_hits) = most_seeds(this.pipeline.room());
@@ -153,22 +154,21 @@ impl Workspace {
             out.hits.grow(seed_hits, stream)?;
             out.parameters.grow(seeds, stream)?;
             let mut batch = stream.batch();
+            batch.upload_range(&this.staged, 0..len, &this.words, 0)?;
+            let exported = this.export.as_ref().map(|export| &export.words);
             let goal = Goal::Seeds(SeedColumns {
                 offsets: batch.output(&out.offsets),
                 hits: batch.output(&out.hits),
-                parameters: batch.output(&out.parameters).cast(),
+                parameters: batch.output(&out.parameters),
                 totals: batch.host_output(&mut this.totals),
             });
-            // SAFETY: the words are the job's, and the columns were sized for the room just now.
-            unsafe { this.pipeline.enqueue(&mut batch, job, &hits.words, goal) }?;
+            // SAFETY: the export and the upload bring the job, and the columns fit the room.
+            unsafe { this.pipeline.enqueue(&mut batch, job, &this.words, exported, goal) }?;
             this.resident_graph.submit(batch)
         })?;
-        Ok(ResidentSeeds {
-            job,
-            totals,
-            columns: &self.on_device,
-            stream: &self.stream,
-        })
+        let (lists, counts) = (Packed::Lists(&self.on_device), (totals.seeds, totals.seed_hits));
+        // SAFETY: the counts are those of the run that filled the lists.
+        unsafe { lists.publish(counts, counters(job, &totals), hits.id, &self.stream) }.map(Some)
     }
 
     /// Copies the job to pinned memory, and returns its length in words.
@@ -191,7 +191,7 @@ impl Workspace {
         job: &GbtsJob,
         mut submit: impl FnMut(&mut Self) -> gpu_core::Result<()>,
     ) -> Result<GraphTotals> {
-        if job.hits.ids.is_empty() {
+        if job.hits.len() == 0 {
             return Ok(GraphTotals::zeroed());
         }
         self.pipeline.expect(job);

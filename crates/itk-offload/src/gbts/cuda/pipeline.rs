@@ -138,13 +138,14 @@ impl Pipeline {
     /// Adds the kernels to `batch`.
     ///
     /// # Safety
-    /// The job must have hits, and `words` must hold its parts when the kernels start. The goal's
-    /// columns must come from `batch`, and hold the most seeds of the present room.
+    /// The job must have hits, and `words` must hold its parts when the kernels start, or all but the hits
+    /// if those are `exported`. The goal's columns must come from `batch`, and hold the most seeds of the present room.
     pub unsafe fn enqueue<'a>(
         &'a mut self,
         batch: &mut Batch<'a>,
         job: &GbtsJob,
         words: &'a DeviceBuffer<u32>,
+        exported: Option<&'a DeviceBuffer<u32>>,
         goal: Goal<'a>,
     ) -> gpu_core::Result<()> {
         let n = job.hits.len();
@@ -175,7 +176,7 @@ impl Pipeline {
         batch.fill_range(&memory.node_links, 0..n, 0)?;
         let wide_hits: DevicePtr<u8> = graph.totals.cast();
         let unsorted = Unsorted {
-            points: job.hits.points(points),
+            points: (job.hits).points(exported.map_or(points, |words| batch.input(words))),
             layers: layers.cast(),
             shapes: shapes.cast(),
             wide_hits: wide_hits.offset(offset_of!(GraphTotals, wide_hits)).cast(),
