@@ -33,7 +33,7 @@ pub(crate) struct Plane {
     pub neighbour_d2: f32,
     pub seed_d2: f32,
     pub outlier_d2: f32,
-    /// The side of a grid cell: at least `dc`. It affects speed only.
+    /// The side of a grid cell: for densities, at least `dc`. It affects speed only.
     pub cell_size: f32,
     pub period: Period,
 }

@@ -18,6 +18,8 @@ const CELL_BIAS: f64 = (1u64 << 40) as f64;
 pub(super) struct Grid {
     pub len: usize,
     pub plane: Plane,
+    /// How many others a point shares its slot with, on average.
+    pub crowding: usize,
     pub u: Vec<f32>,
     pub v: Vec<f32>,
     pub energy: Vec<f32>,
@@ -48,13 +50,14 @@ impl Grid {
             (f64::from(coordinate) * scale + CELL_BIAS) as i64 as usize
         };
 
-        let mut starts = vec![0u32; n_slots + 1];
+        let (mut starts, mut n_pairs) = (vec![0u32; n_slots + 1], 0);
         for (row, slot) in &mut entries {
             let (column, line) = (
                 cell(u[*row as usize], scale),
                 cell(v[*row as usize], line_scale),
             );
             *slot = (line.wrapping_mul(stride).wrapping_add(column) & (n_slots - 1)) as u32;
+            n_pairs += starts[*slot as usize] as usize;
             starts[*slot as usize] += 1;
         }
         let mut end = 0;
@@ -78,6 +81,7 @@ impl Grid {
         Self {
             len,
             plane,
+            crowding: 2 * n_pairs / len.max(1),
             u,
             v,
             energy,
@@ -87,6 +91,20 @@ impl Grid {
             stride,
             n_lines: n_lines.map_or(usize::MAX, |n_lines| n_lines as usize),
         }
+    }
+
+    /// The same points in cells of another size. The columns are those that made this grid.
+    pub fn with_cells(&self, axes: [&[f32]; 2], energy: &[f32], cell_size: f32) -> Self {
+        let rows = self.row[..self.len].iter().map(|&row| row as usize);
+        Self::new(
+            axes,
+            energy,
+            rows,
+            Plane {
+                cell_size,
+                ..self.plane
+            },
+        )
     }
 
     /// Lists ranges that hold every point within `cells` cells of any of the `LANES` points from

@@ -6,6 +6,11 @@ use super::nearest::nearest_higher;
 use crate::rules::Rules;
 use crate::{Hits, Labels, NOISE, TileDensity};
 
+/// With so many points to a cell, sorting them into smaller cells costs less than it saves.
+const CROWDED: usize = 48;
+/// Cells shrink by no more than this, because a layer may have sparse parts too.
+const MOST_SHRINKING: f32 = 16.0;
+
 /// A follower whose cluster is not known yet holds this label minus the row it follows.
 const FOLLOWS: i32 = NOISE - 1;
 
@@ -71,7 +76,13 @@ impl<'a> LayerLabels<'a> {
             [hits.x, hits.y]
         };
         let silicon = Grid::new(axes, hits.energy, of_kind(false), rules.silicon);
-        self.link(&silicon, Neighbourhood::Disc(rules.falloff), hits, rules);
+        self.link(
+            silicon,
+            axes,
+            Neighbourhood::Disc(rules.falloff),
+            hits,
+            rules,
+        );
         if let (Some(eta), Some(phi), Some(ieta), Some(iphi)) =
             (hits.eta, hits.phi, hits.ieta, hits.iphi)
         {
@@ -80,7 +91,7 @@ impl<'a> LayerLabels<'a> {
                 TileDensity::TwoByTwo => Neighbourhood::BestQuadrant { ieta, iphi },
                 TileDensity::Flat => Neighbourhood::Disc(None),
             };
-            self.link(&tiles, neighbourhood, hits, rules);
+            self.link(tiles, [eta, phi], neighbourhood, hits, rules);
         }
 
         let mut n_clusters = 0;
@@ -93,9 +104,32 @@ impl<'a> LayerLabels<'a> {
     }
 
     /// Makes each of the grid's points a seed, an outlier or a follower.
-    fn link(&mut self, grid: &Grid, neighbourhood: Neighbourhood, hits: &Hits, rules: &Rules) {
-        let rho = densities(grid, neighbourhood, rules.settings.neighbour_factor);
-        let (higher, d2) = nearest_higher(grid, &rho);
+    fn link(
+        &mut self,
+        mut grid: Grid,
+        axes: [&[f32]; 2],
+        neighbourhood: Neighbourhood,
+        hits: &Hits,
+        rules: &Rules,
+    ) {
+        if grid.crowding > CROWDED && grid.plane.cell_size > grid.plane.density_radius {
+            grid = grid.with_cells(axes, hits.energy, grid.plane.density_radius);
+        }
+        let mut rho = densities(&grid, neighbourhood, rules.settings.neighbour_factor);
+        for (&row, &rho) in grid.row[..grid.len].iter().zip(&rho) {
+            self.rho[row as usize - self.first_row] = rho;
+        }
+        // In a crowd, the nearest higher hit is much nearer than dc.
+        if grid.crowding > CROWDED {
+            let shrinking = (grid.crowding as f32 / 4.0).sqrt().min(MOST_SHRINKING);
+            grid = grid.with_cells(axes, hits.energy, grid.plane.cell_size / shrinking);
+            rho = grid
+                .row
+                .iter()
+                .map(|&row| self.rho[row as usize - self.first_row])
+                .collect();
+        }
+        let (higher, d2) = nearest_higher(&grid, &rho);
         self.n_below_cut -= grid.len;
         for (point, &row) in grid.row[..grid.len].iter().enumerate() {
             let hit = row as usize - self.first_row;
@@ -108,7 +142,6 @@ impl<'a> LayerLabels<'a> {
             let found = higher[point] >= 0;
             let follows = found & (d2[point] <= limit);
             let followed = higher[point] - self.first_row as i32;
-            self.rho[hit] = rho[point];
             self.is_seed[hit] = dense & !follows;
             self.cluster[hit] = if follows { FOLLOWS - followed } else { NOISE };
             if let Some((nearest_higher, delta)) = &mut self.links

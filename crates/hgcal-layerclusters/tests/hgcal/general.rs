@@ -12,6 +12,7 @@ use crate::common::*;
 
 on_each_backend!(
     random_events_match_all_pairs,
+    crowds_match_all_pairs,
     kernels_match_f64,
     best_block_across_the_seam,
     both_ends_of_the_period,
@@ -262,6 +263,32 @@ fn random_events_match_all_pairs(backend: Backend) {
         println!("seed {seed}");
         let hits = event.hits();
         Pairs(&hits, &settings).assert_agree(&run(&hits, &settings, backend).labels);
+    }
+}
+
+/// Hundreds of hits to a cell, astride the seam if there is one, with a few stragglers.
+fn crowds_match_all_pairs(backend: Backend) {
+    let mut rng = ChaCha8Rng::seed_from_u64(1);
+    for (y_period, d_outlier) in [
+        (None, None),
+        (Some(30.0), None),
+        (Some(3.0), Some(1.0)),
+        (None, Some(1e3)),
+    ] {
+        let event = Event::new((0..1500).map(|row| {
+            let spread = if row % 50 == 0 { 20.0 } else { 1.5 };
+            let [x, y] =
+                [(); 2].map(|()| (rng.random_range(-spread..spread) * 32f32).round() / 32.0);
+            (
+                x,
+                y_period.map_or(y, |period| y.rem_euclid(period)),
+                0,
+                rng.random_range(1..4) as f32,
+            )
+        }));
+        let settings = settings(|s| (s.y_period, s.outlier_distance) = (y_period, d_outlier));
+        Pairs(&event.hits(), &settings)
+            .assert_agree(&run(&event.hits(), &settings, backend).labels);
     }
 }
 
