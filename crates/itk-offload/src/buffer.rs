@@ -1,10 +1,14 @@
 //! The records that go into and come out of the work factory.
 
+mod stored;
+
 use std::fmt;
 use std::sync::Arc;
 
+use crate::connections::ConnectionTable;
 use crate::detector::DetectorModel;
 use crate::error::{Error, Result};
+use crate::gbts::{GbtsJob, GbtsSettings, HitGraph};
 use crate::hits::Hits;
 use crate::job::Job;
 use crate::seeds::Seeds;
@@ -20,6 +24,12 @@ pub enum BufferKind {
     TripletJob,
     /// The seeds of an event.
     Seeds,
+    /// The hits of an event, with all else that graph-based seeding needs.
+    GbtsJob,
+    /// The same, to be taken only as far as the graph.
+    GraphJob,
+    /// The graph of an event.
+    Graph,
 }
 
 impl fmt::Display for BufferKind {
@@ -28,24 +38,47 @@ impl fmt::Display for BufferKind {
             Self::DetectorModel => "a detector model",
             Self::TripletJob => "a triplet seeding job",
             Self::Seeds => "a list of seeds",
+            Self::GbtsJob => "a graph-based seeding job",
+            Self::GraphJob => "a graph building job",
+            Self::Graph => "a graph",
         })
     }
 }
 
 /// One checked record that owns its data. Clones share it, and it never changes.
 #[derive(Clone)]
-pub struct OffloadBuffer(Arc<Record>);
+pub struct OffloadBuffer(pub(crate) Arc<Record>);
 
-enum Record {
+pub(crate) enum Record {
     DetectorModel(DetectorModel),
     TripletJob(Job),
     Seeds(Seeds),
+    GbtsJob(GbtsJob),
+    GraphJob(GbtsJob),
+    Graph(HitGraph),
+}
+
+impl Record {
+    pub fn into_buffer(self) -> OffloadBuffer {
+        OffloadBuffer(Arc::new(self))
+    }
+}
+
+fn export(
+    hits: &Hits,
+    model: &DetectorModel,
+    connections: &ConnectionTable,
+    settings: GbtsSettings,
+) -> Result<GbtsJob> {
+    let mut job = GbtsJob::new(model, connections, settings)?;
+    job.set_hits(hits, job.settings.beam)?;
+    Ok(job)
 }
 
 impl OffloadBuffer {
     /// The input of [`JobCode::SIL_LAYERS_EXPORT`](crate::JobCode::SIL_LAYERS_EXPORT).
     pub fn detector_model(model: DetectorModel) -> Self {
-        Self(Arc::new(Record::DetectorModel(model)))
+        Record::DetectorModel(model).into_buffer()
     }
 
     /// The input of [`JobCode::MAKE_SEEDS`](crate::JobCode::MAKE_SEEDS) and
@@ -56,11 +89,35 @@ impl OffloadBuffer {
     pub fn triplet_job(hits: &Hits, settings: TripletSettings) -> Result<Self> {
         let mut job = Job::new(settings)?;
         job.hits.set(hits, job.settings.beam)?;
-        Ok(Self(Arc::new(Record::TripletJob(job))))
+        Ok(Record::TripletJob(job).into_buffer())
     }
 
-    pub(crate) fn from_seeds(seeds: Seeds) -> Self {
-        Self(Arc::new(Record::Seeds(seeds)))
+    /// An input of [`JobCode::RUN_GBTS`](crate::JobCode::RUN_GBTS), whose output is
+    /// [seeds](OffloadBuffer::seeds). It copies the hits, and needs no stored model.
+    ///
+    /// # Errors
+    /// If a setting is outside its range, no connection joins two layers of the model, or the hits
+    /// break a rule of [`Hits`] or lie on a layer that the model lacks.
+    pub fn gbts_job(
+        hits: &Hits,
+        model: &DetectorModel,
+        connections: &ConnectionTable,
+        settings: GbtsSettings,
+    ) -> Result<Self> {
+        Ok(Record::GbtsJob(export(hits, model, connections, settings)?).into_buffer())
+    }
+
+    /// The same job, whose output is the [graph](OffloadBuffer::graph).
+    ///
+    /// # Errors
+    /// As [`OffloadBuffer::gbts_job`].
+    pub fn graph_job(
+        hits: &Hits,
+        model: &DetectorModel,
+        connections: &ConnectionTable,
+        settings: GbtsSettings,
+    ) -> Result<Self> {
+        Ok(Record::GraphJob(export(hits, model, connections, settings)?).into_buffer())
     }
 
     /// The kind of its record.
@@ -69,6 +126,9 @@ impl OffloadBuffer {
             Record::DetectorModel(_) => BufferKind::DetectorModel,
             Record::TripletJob(_) => BufferKind::TripletJob,
             Record::Seeds(_) => BufferKind::Seeds,
+            Record::GbtsJob(_) => BufferKind::GbtsJob,
+            Record::GraphJob(_) => BufferKind::GraphJob,
+            Record::Graph(_) => BufferKind::Graph,
         }
     }
 
@@ -80,6 +140,17 @@ impl OffloadBuffer {
         match &*self.0 {
             Record::Seeds(seeds) => Ok(seeds),
             _ => Err(self.is_not(BufferKind::Seeds)),
+        }
+    }
+
+    /// The graph in the output of a work item.
+    ///
+    /// # Errors
+    /// If it holds another kind of record.
+    pub fn graph(&self) -> Result<&HitGraph> {
+        match &*self.0 {
+            Record::Graph(graph) => Ok(graph),
+            _ => Err(self.is_not(BufferKind::Graph)),
         }
     }
 
@@ -97,7 +168,7 @@ impl OffloadBuffer {
         }
     }
 
-    fn is_not(&self, expected: BufferKind) -> Error {
+    pub(crate) fn is_not(&self, expected: BufferKind) -> Error {
         Error::WrongBuffer {
             expected,
             found: self.kind(),

@@ -1,4 +1,4 @@
-//! What an event runs with: a detector model that is shared, and memory that is not.
+//! What triplet seeding runs with: a detector model that is shared, and memory that is not.
 
 use gpu_core::{Device, DeviceBuffer, EsProduct, Stream};
 
@@ -12,26 +12,26 @@ use crate::{cpu, cuda};
 
 /// A detector model, with a copy on each device that has used it.
 pub(crate) struct SharedModel {
-    model: DetectorModel,
+    pub model: DetectorModel,
     shapes: Vec<LayerShape>,
     on_devices: EsProduct<DeviceBuffer<LayerShape>>,
 }
 
 impl SharedModel {
-    /// Uploads to `device` at once, so that a failure shows here and not in the first event.
-    pub fn new(model: DetectorModel, device: Option<Device>) -> Result<Self> {
+    /// Uploads to `devices` at once, so that a failure shows here and not in the first event.
+    pub fn new(model: DetectorModel, devices: &[Option<Device>]) -> Result<Self> {
         let shared = Self {
             shapes: model.shapes(),
             model,
             on_devices: EsProduct::new(),
         };
-        if let Some(device) = device {
+        for &device in devices.iter().flatten() {
             shared.on_device(&Stream::new(device)?)?;
         }
         Ok(shared)
     }
 
-    fn on_device(&self, stream: &Stream) -> gpu_core::Result<&DeviceBuffer<LayerShape>> {
+    pub fn on_device(&self, stream: &Stream) -> gpu_core::Result<&DeviceBuffer<LayerShape>> {
         self.on_devices.get(stream, |stream| {
             DeviceBuffer::from_slice(&self.shapes, stream)
         })
@@ -39,12 +39,12 @@ impl SharedModel {
 }
 
 /// The memory, and on a GPU the stream, that one event after another reuses.
-pub(crate) enum Context {
+pub(crate) enum TripletWorkspace {
     Cpu(Box<cpu::Workspace>),
     Cuda(Box<cuda::Workspace>),
 }
 
-impl Context {
+impl TripletWorkspace {
     pub fn new(device: Option<Device>) -> Result<Self> {
         Ok(match device {
             None => Self::Cpu(Box::default()),
@@ -59,7 +59,7 @@ impl Context {
         transfer: Transfer,
     ) -> Result<Seeds> {
         let plan = job.plan(&shared.model)?;
-        if job.hits.points.is_empty() {
+        if job.hits.ids.is_empty() {
             return Ok(Seeds::default());
         }
         match self {

@@ -1,11 +1,11 @@
 //! The geometry that seeding needs.
 
-use std::collections::BTreeMap;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
 use crate::error::{InputTable, Result};
+use crate::extents::Extents;
 use crate::geometry::radius;
 use crate::hits::Hits;
 use crate::kernels::LayerShape;
@@ -193,21 +193,7 @@ impl DetectorModel {
     /// # Errors
     /// If the columns differ in length, or a hit is out of range or on the beam line.
     pub fn estimate(hits: &Hits) -> Result<Self> {
-        hits.check()?;
-        let mut spreads = BTreeMap::<u32, (Spread, Spread)>::new();
-        for (row, &layer) in hits.layer.iter().enumerate() {
-            let (r, z) = spreads.entry(layer).or_default();
-            r.add(radius(hits.x[row], hits.y[row]));
-            z.add(hits.z[row]);
-        }
-        let layers = spreads.into_iter().map(|(id, (r, z))| {
-            if r.max - r.min > z.max - z.min {
-                Layer::new(id, LayerKind::Endcap, z.mean(), r.min, r.max)
-            } else {
-                Layer::new(id, LayerKind::Barrel, r.mean(), z.min, z.max)
-            }
-        });
-        Ok(Self::from_valid(layers.collect()))
+        Ok(Extents::of(hits)?.model())
     }
 
     /// The layers, in the order of their ids.
@@ -251,37 +237,5 @@ impl DetectorModel {
             is_middle: layer.is_middle.into(),
         };
         self.layers.iter().map(shape).collect()
-    }
-}
-
-/// The extremes and mean of some lengths. The sum is an integer, so that order cannot matter.
-struct Spread {
-    min: f32,
-    max: f32,
-    nanometres: i64,
-    count: u32,
-}
-
-impl Default for Spread {
-    fn default() -> Self {
-        Self {
-            min: f32::INFINITY,
-            max: f32::NEG_INFINITY,
-            nanometres: 0,
-            count: 0,
-        }
-    }
-}
-
-impl Spread {
-    fn add(&mut self, length: f32) {
-        self.min = self.min.min(length);
-        self.max = self.max.max(length);
-        self.nanometres += (f64::from(length) * 1e6).round() as i64;
-        self.count += 1;
-    }
-
-    fn mean(&self) -> f32 {
-        (self.nanometres as f64 * 1e-6 / f64::from(self.count)) as f32
     }
 }

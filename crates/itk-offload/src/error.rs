@@ -83,7 +83,7 @@ pub enum Error {
     )]
     GraphTooDense,
     /// Hits or seeds were to stay on the GPU, but the seeder runs on the CPU.
-    #[error("resident hits and seeds need a GPU, but this seeder runs on the CPU")]
+    #[error("the hits are on a GPU, but this seeder runs on the CPU")]
     NoGpu,
     /// A connection table cannot be read.
     #[error("{}{problem}", line.map(|line| format!("line {line}: ")).unwrap_or_default())]
@@ -118,6 +118,12 @@ pub enum Error {
         expected: BufferKind,
         /// The kind given.
         found: BufferKind,
+    },
+    /// Bytes cannot be loaded as an offload buffer.
+    #[error("not a usable offload buffer: {problem}")]
+    StoredBuffer {
+        /// What is wrong with them.
+        problem: String,
     },
     /// Work was asked of a factory that does not know where to run it.
     #[error("the factory is not configured: call configure before create_work")]

@@ -3,24 +3,30 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use bytemuck::{cast_slice, cast_slice_mut};
 use fearless_simd::{Level, dispatch};
+use gpu_core::DevicePtr;
 
 use crate::detector::DetectorModel;
 use crate::error::{Error, InputTable, Result};
+use crate::geometry::{DISC_WIDTH_MAX, Position, radius};
 use crate::hits::{Hits, first_false};
-use crate::kernels::{EventLayer, SpacePoint};
+use crate::kernels::{EventLayer, LayerSurvey, Points};
 use crate::selection::Selection;
 
-const MAX_LAYERS: usize = 4096;
+pub(crate) const MAX_LAYERS: usize = 4096;
 /// Finer cells would spare few candidates and lengthen the scan.
 const HITS_PER_CELL: u32 = 2;
 
 /// Checked hits in the order of their ids, with x and y measured from the beam line.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct ExportedHits {
+    len: usize,
     pub has_widths: bool,
     pub ids: Vec<u64>,
-    pub points: Vec<SpacePoint>,
+    /// The columns x, y, z, the widths if there are any, and each hit's 16-bit index in `layers`. They
+    /// lie end to end, so that one copy takes them to a GPU.
+    pub words: Vec<u32>,
     pub layers: Vec<LayerInUse>,
 }
 
@@ -29,6 +35,9 @@ pub(crate) struct ExportedHits {
 pub(crate) struct LayerInUse {
     pub id: u32,
     pub hits: u32,
+    /// How many of them are too wide for a disc.
+    pub wide_hits: u32,
+    pub runs: Vec<Range<usize>>,
     /// The input row and the id of one of its hits, to name in an error.
     example: (usize, u64),
     r_squared: Extent,
@@ -36,6 +45,30 @@ pub(crate) struct LayerInUse {
 }
 
 impl LayerInUse {
+    fn new(id: u32, example: (usize, u64)) -> Self {
+        Self {
+            id,
+            hits: 0,
+            wide_hits: 0,
+            runs: Vec::new(),
+            example,
+            r_squared: Extent::EMPTY,
+            z: Extent::EMPTY,
+        }
+    }
+
+    #[inline(always)]
+    fn add(&mut self, hits: &Hits, rows: Range<usize>) {
+        let [x, y, z] = [hits.x, hits.y, hits.z].map(|column| &column[rows.clone()]);
+        self.r_squared = (self.r_squared).with(x.iter().zip(y).map(|(x, y)| x * x + y * y));
+        self.z = self.z.with(z.iter().copied());
+        self.hits += x.len() as u32;
+        for &width in hits.width.map_or(&[][..], |width| &width[rows.clone()]) {
+            self.wide_hits += u32::from(width > DISC_WIDTH_MAX);
+        }
+        self.runs.push(rows);
+    }
+
     pub fn z_range(&self) -> [f32; 2] {
         self.z.ends()
     }
@@ -68,7 +101,95 @@ impl Extent {
     }
 }
 
+/// The columns of [`ExportedHits`].
+#[derive(Clone, Copy)]
+pub(crate) struct Columns<'a> {
+    pub x: &'a [f32],
+    pub y: &'a [f32],
+    pub z: &'a [f32],
+    /// Empty if there are none.
+    pub width: &'a [f32],
+    pub layer: &'a [u16],
+}
+
+impl Columns<'_> {
+    #[inline(always)]
+    pub fn position(&self, hit: usize) -> Position {
+        let (x, y, z) = (self.x[hit], self.y[hit], self.z[hit]);
+        let r = radius(x, y);
+        Position { x, y, z, r }
+    }
+
+    #[inline(always)]
+    pub fn width(&self, hit: usize) -> f32 {
+        self.width.get(hit).copied().unwrap_or(0.0)
+    }
+}
+
 impl ExportedHits {
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Hits whose ids and words are on a GPU alone.
+    pub fn elsewhere(len: usize, has_widths: bool) -> Self {
+        Self {
+            len,
+            has_widths,
+            ..Self::default()
+        }
+    }
+
+    /// Adds a layer of such hits, if it has any.
+    pub fn add_surveyed(&mut self, id: u32, survey: &LayerSurvey) {
+        let signed = |key: u32| key.cast_signed() ^ i32::MIN;
+        let extent = |[least, most]: [u32; 2]| Extent(signed(!least), signed(most));
+        if survey.hits > 0 {
+            self.layers.push(LayerInUse {
+                hits: survey.hits,
+                r_squared: extent(survey.r_squared),
+                z: extent(survey.z),
+                ..LayerInUse::new(id, (0, 0))
+            });
+        }
+    }
+
+    pub fn n_words(&self) -> usize {
+        self.float_words() + self.len.div_ceil(2)
+    }
+
+    fn float_words(&self) -> usize {
+        self.len() * (3 + usize::from(self.has_widths))
+    }
+
+    pub fn columns(&self) -> Columns<'_> {
+        let (n, (floats, layers)) = (self.len(), self.words.split_at(self.float_words()));
+        let floats: &[f32] = cast_slice(floats);
+        Columns {
+            x: &floats[..n],
+            y: &floats[n..2 * n],
+            z: &floats[2 * n..3 * n],
+            width: &floats[3 * n..],
+            layer: &cast_slice(layers)[..n],
+        }
+    }
+
+    /// The columns in a copy of `words` on a device.
+    pub fn points(&self, words: DevicePtr<u32>) -> Points {
+        let column = |index: usize| words.offset(index * self.len()).cast();
+        Points {
+            x: column(0),
+            y: column(1),
+            z: column(2),
+            width: if self.has_widths {
+                column(3)
+            } else {
+                DevicePtr::null()
+            },
+            layer: words.offset(self.float_words()).cast(),
+        }
+    }
+
     /// Replaces the hits, reusing the memory.
     pub fn set(&mut self, hits: &Hits, beam: [f32; 2]) -> Result<()> {
         let _span = tracing::info_span!("itk.export", hits = hits.id.len()).entered();
@@ -94,10 +215,16 @@ impl ExportedHits {
             } else {
                 hits
             };
-        self.has_widths = hits.width.is_some();
+        (self.len, self.has_widths) = (hits.id.len(), hits.width.is_some());
         hits.id.clone_into(&mut self.ids);
-        self.points.clear();
-        self.points.reserve(hits.id.len());
+        let (floats, words) = (self.float_words(), self.n_words());
+        self.words.clear();
+        self.words.reserve(words);
+        for column in [hits.x, hits.y, hits.z, hits.width.unwrap_or_default()] {
+            self.words.extend_from_slice(cast_slice(column));
+        }
+        self.words.resize(words, 0);
+        let layer_indices: &mut [u16] = cast_slice_mut(&mut self.words[floats..]);
         self.layers.clear();
         let mut indices = BTreeMap::new();
         let mut first = 0;
@@ -111,42 +238,14 @@ impl ExportedHits {
                 });
             }
             if index == self.layers.len() {
-                self.layers.push(LayerInUse {
-                    id: run[0],
-                    hits: 0,
-                    example: (hits.source_row(first), hits.id[first]),
-                    r_squared: Extent::EMPTY,
-                    z: Extent::EMPTY,
-                });
+                let example = (hits.source_row(first), hits.id[first]);
+                self.layers.push(LayerInUse::new(run[0], example));
             }
-            self.push_run(hits, first..first + run.len(), index);
+            layer_indices[first..][..run.len()].fill(index as u16);
+            self.layers[index].add(hits, first..first + run.len());
             first += run.len();
         }
         Ok(())
-    }
-
-    /// Appends hits that all lie on the layer at `index`.
-    #[inline(always)]
-    fn push_run(&mut self, hits: &Hits, rows: Range<usize>, index: usize) {
-        let [x, y, z] = [hits.x, hits.y, hits.z].map(|column| &column[rows.clone()]);
-        let point = |(((&x, &y), &z), width)| SpacePoint {
-            x,
-            y,
-            z,
-            width,
-            layer: index as u32,
-        };
-        let places = x.iter().zip(y).zip(z);
-        match hits.width {
-            Some(width) => self
-                .points
-                .extend(places.zip(width[rows].iter().copied()).map(point)),
-            None => self.points.extend(places.map(|place| point((place, 0.0)))),
-        }
-        let layer = &mut self.layers[index];
-        layer.r_squared = (layer.r_squared).with(x.iter().zip(y).map(|(x, y)| x * x + y * y));
-        layer.z = layer.z.with(z.iter().copied());
-        layer.hits += x.len() as u32;
     }
 
     /// Finds the event's layers in `model`, and cuts each into cells.

@@ -5,12 +5,13 @@ use std::sync::{Arc, PoisonError, RwLock};
 
 use gpu_core::{Backend, Device};
 
-use crate::buffer::OffloadBuffer;
+use crate::buffer::{BufferKind, OffloadBuffer};
 use crate::context::SharedModel;
 use crate::cuda::Transfer;
 use crate::error::{Error, Result};
 use crate::timeline::Timeline;
-use crate::work::{Work, WorkCounters, Workshop};
+use crate::work::{Algorithm, Work};
+use crate::workshop::{WorkCounters, Workshop};
 
 /// Names a job, with the numbers of ATLAS's trigger.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -23,6 +24,8 @@ impl JobCode {
     pub const MAKE_SEEDS: Self = Self(14001);
     /// Finds the same seeds. On a GPU, they travel by explicit copies, which is quicker.
     pub const FIND_SEEDS: Self = Self(14000);
+    /// Finds graph-based seeds, or only their graph.
+    pub const RUN_GBTS: Self = Self(16000);
 }
 
 /// What [`WorkFactory::create_work`] did.
@@ -65,16 +68,26 @@ impl WorkFactory {
         0x1020_0000
     }
 
-    /// Chooses where work runs, and returns the GPU, or `None` for the CPU.
+    /// Chooses where work runs, and returns the GPUs, of which there are none for the CPU.
+    /// [`Backend::Auto`] and [`Backend::Gpus`] take every GPU.
     ///
     /// Configuring again keeps the detector model, and starts new counters and a new timeline.
     ///
     /// # Errors
     /// If the GPU asked for cannot be used. The factory is then unchanged.
-    pub fn configure(&mut self, backend: Backend) -> Result<Option<Device>> {
-        let device = backend.device()?;
-        self.workshop = Some(Arc::new(Workshop::new(device)));
-        Ok(device)
+    pub fn configure(&mut self, backend: Backend) -> Result<Vec<Device>> {
+        let devices = backend.devices()?;
+        self.configure_devices(&devices);
+        Ok(devices)
+    }
+
+    /// As [`WorkFactory::configure`], with these GPUs, or with the CPU if there are none.
+    pub fn configure_devices(&mut self, devices: &[Device]) {
+        let devices = match devices {
+            [] => vec![None],
+            _ => devices.iter().copied().map(Some).collect(),
+        };
+        self.workshop = Some(Arc::new(Workshop::new(devices)));
     }
 
     /// The job codes that it serves.
@@ -83,6 +96,7 @@ impl WorkFactory {
             JobCode::SIL_LAYERS_EXPORT,
             JobCode::MAKE_SEEDS,
             JobCode::FIND_SEEDS,
+            JobCode::RUN_GBTS,
         ]
     }
 
@@ -92,28 +106,39 @@ impl WorkFactory {
     ///
     /// # Errors
     /// If the factory is not configured, the code is not served, the buffer is of the wrong kind, a
-    /// seeding job comes before any model, or the GPU fails.
+    /// triplet job comes before any model, or the GPU fails.
     pub fn create_work(&self, code: JobCode, input: &OffloadBuffer) -> Result<Created> {
         let workshop = self.workshop.as_ref().ok_or(Error::NotConfigured)?;
-        let transfer = match code {
-            JobCode::SIL_LAYERS_EXPORT => return self.store_model(input, workshop.device),
-            JobCode::MAKE_SEEDS => Transfer::Managed,
-            JobCode::FIND_SEEDS => Transfer::Copies,
+        let algorithm = match code {
+            JobCode::SIL_LAYERS_EXPORT => return self.store_model(input, workshop),
+            JobCode::MAKE_SEEDS => self.triplets(input, Transfer::Managed)?,
+            JobCode::FIND_SEEDS => self.triplets(input, Transfer::Copies)?,
+            JobCode::RUN_GBTS => match input.kind() {
+                BufferKind::GbtsJob | BufferKind::GraphJob => Algorithm::Gbts,
+                _ => return Err(input.is_not(BufferKind::GbtsJob)),
+            },
             JobCode(code) => return Err(Error::UnknownJob { code }),
         };
-        input.job()?;
-        let model = self
-            .model
-            .read()
-            .unwrap_or_else(PoisonError::into_inner)
-            .clone();
-        let model = model.ok_or(Error::NoDetectorModel)?;
         Ok(Created::Work(Work::new(
             workshop.clone(),
-            model,
             input.clone(),
-            transfer,
+            algorithm,
         )))
+    }
+
+    /// Sends a buffer with the job code that its kind calls for, and runs the item, if there is one.
+    /// So buffers that were [saved](OffloadBuffer::to_bytes) in their order give their outputs again.
+    ///
+    /// # Errors
+    /// Those of [`WorkFactory::create_work`] and [`Work::run`].
+    pub fn replay(&self, input: &OffloadBuffer) -> Result<Option<OffloadBuffer>> {
+        let code = match input.kind() {
+            BufferKind::DetectorModel => JobCode::SIL_LAYERS_EXPORT,
+            BufferKind::TripletJob => JobCode::FIND_SEEDS,
+            _ => JobCode::RUN_GBTS,
+        };
+        let work = self.create_work(code, input)?.into_work();
+        work.map(Work::run).transpose()
     }
 
     /// The counts of its work so far.
@@ -132,8 +157,15 @@ impl WorkFactory {
             .unwrap_or_default()
     }
 
-    fn store_model(&self, input: &OffloadBuffer, device: Option<Device>) -> Result<Created> {
-        let model = SharedModel::new(input.model()?.clone(), device)?;
+    fn triplets(&self, input: &OffloadBuffer, transfer: Transfer) -> Result<Algorithm> {
+        input.job()?;
+        let model = self.model.read().unwrap_or_else(PoisonError::into_inner);
+        let model = model.clone().ok_or(Error::NoDetectorModel)?;
+        Ok(Algorithm::Triplets(model, transfer))
+    }
+
+    fn store_model(&self, input: &OffloadBuffer, workshop: &Workshop) -> Result<Created> {
+        let model = SharedModel::new(input.model()?.clone(), &workshop.devices)?;
         *self.model.write().unwrap_or_else(PoisonError::into_inner) = Some(Arc::new(model));
         Ok(Created::ModelStored)
     }

@@ -7,10 +7,11 @@ use std::f32::consts::{PI, TAU};
 
 use gpu_core::math;
 
-use crate::kernels::{Cuts, Doublet, EventLayer, HitTag, LayerShape, Sector, Seed, SpacePoint};
+use crate::kernels::{Cuts, Doublet, EventLayer, HitTag, LayerShape, Sector, Seed};
 
 const UNBOUNDED: f32 = 3.0e38;
-const DISC_WIDTH_MAX: f32 = 0.2;
+/// Wider clusters on discs are left out.
+pub(crate) const DISC_WIDTH_MAX: f32 = 0.2;
 /// Hits closer than this across their layers, in mm, count as on one layer.
 const LAYER_DEPTH: f32 = 20.0;
 /// Squared resolutions of a hit in mm², across its layer and along it.
@@ -23,14 +24,6 @@ pub(crate) struct Position {
     pub y: f32,
     pub z: f32,
     pub r: f32,
-}
-
-impl Position {
-    #[inline(always)]
-    pub fn of(&SpacePoint { x, y, z, .. }: &SpacePoint) -> Self {
-        let r = radius(x, y);
-        Self { x, y, z, r }
-    }
 }
 
 pub(crate) struct Middle {
@@ -88,14 +81,10 @@ pub(crate) fn contains(sector: &Sector, phi: f32) -> bool {
     sector.is_whole != 0 || offset - TAU * (offset / TAU).floor() <= sector.span
 }
 
+/// Counted from the layer's first.
 #[inline(always)]
-pub(crate) fn cell_of(phi: f32, layer: &EventLayer) -> u32 {
-    layer.first_cell + ((turns(phi) * layer.cells as f32) as u32).min(layer.cells - 1)
-}
-
-#[inline(always)]
-pub(crate) fn is_too_wide(width: f32, shape: &LayerShape) -> bool {
-    shape.is_barrel == 0 && width > DISC_WIDTH_MAX
+pub(crate) fn cell_of(phi: f32, layer: &EventLayer) -> usize {
+    ((turns(phi) * layer.cells as f32) as u32).min(layer.cells - 1) as usize
 }
 
 /// A track that crosses a barrel sensor at a slant leaves a long cluster, so the width bounds τ.

@@ -3,10 +3,9 @@
 use std::collections::HashMap;
 
 use crate::error::{Error, InputTable, Result};
+use crate::kernels::{MAX_LENGTH, MIN_RADIUS};
 
-const MAX_HITS: usize = 1 << 24;
-const MAX_LENGTH: f32 = 1e5;
-const MIN_RADIUS: f32 = 1e-3;
+pub(crate) const MAX_HITS: usize = 1 << 24;
 
 /// The hits of one event, as columns of equal length, in any order. Lengths are in mm, and the
 /// beam runs along z.

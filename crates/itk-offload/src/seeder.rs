@@ -4,12 +4,13 @@ use std::fmt;
 
 use gpu_core::{Backend, Device};
 
-use crate::context::{Context, SharedModel};
+use crate::context::{SharedModel, TripletWorkspace};
 use crate::cuda::Transfer;
 use crate::detector::DetectorModel;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::hits::Hits;
 use crate::job::Job;
+use crate::resident::{DeviceHits, DeviceSeeds};
 use crate::seeds::Seeds;
 use crate::settings::TripletSettings;
 
@@ -19,7 +20,7 @@ use crate::settings::TripletSettings;
 pub struct TripletSeeder {
     device: Option<Device>,
     model: SharedModel,
-    context: Context,
+    workspace: TripletWorkspace,
     job: Job,
 }
 
@@ -33,8 +34,8 @@ impl TripletSeeder {
         let device = backend.device()?;
         Ok(Self {
             device,
-            model: SharedModel::new(model.clone(), device)?,
-            context: Context::new(device)?,
+            model: SharedModel::new(model.clone(), &[device])?,
+            workspace: TripletWorkspace::new(device)?,
             job,
         })
     }
@@ -51,8 +52,22 @@ impl TripletSeeder {
     /// or if the GPU fails.
     pub fn run(&mut self, hits: &Hits) -> Result<Seeds> {
         self.job.hits.set(hits, self.job.settings.beam)?;
-        self.context
+        self.workspace
             .find_triplets(&self.job, &self.model, Transfer::Copies)
+    }
+
+    /// Finds the seeds of hits that are on its GPU, and leaves them there.
+    ///
+    /// # Errors
+    /// As [`TripletSeeder::run`], and if the seeder runs on the CPU or the hits are on another GPU.
+    pub fn run_on_device(&mut self, hits: &DeviceHits) -> Result<DeviceSeeds> {
+        let TripletWorkspace::Cuda(workspace) = &mut self.workspace else {
+            return Err(Error::NoGpu);
+        };
+        match workspace.run_on_device(&mut self.job, &self.model, hits)? {
+            Some(seeds) => Ok(seeds),
+            None => hits.through_host(&workspace.stream().clone(), |hits| self.run(hits)),
+        }
     }
 }
 

@@ -19,7 +19,7 @@ pub struct Seeds {
     /// The hits of every seed, from the inside out.
     pub hit_ids: Vec<u64>,
     /// Smaller is better. In triplet seeding, d0² in mm². In graph-based seeding, minus the filter's
-    /// score per hit, to the nearest 1/2048 above: each step scores 14 less half its χ².
+    /// score per hit: each step scores 14 less half its χ².
     pub quality: Vec<f32>,
     /// The transverse momentum in GeV. It is positive for a track that turns anticlockwise, as a
     /// negative charge does in a field along +z, and +∞ for a straight one.
@@ -56,6 +56,18 @@ pub struct SeedCounters {
     pub links: u64,
     /// Graph: candidates, before clones are removed.
     pub candidates: u64,
+}
+
+impl SeedCounters {
+    pub(crate) fn of_triplets(totals: &Totals) -> Self {
+        Self {
+            wide_hits: totals.wide_hits.into(),
+            middle_hits: totals.middle_hits.into(),
+            inner_doublets: totals.inner_doublets,
+            outer_doublets: totals.outer_doublets,
+            ..Self::default()
+        }
+    }
 }
 
 impl Default for Seeds {
@@ -101,13 +113,7 @@ impl Seeds {
             (0..seeds.len() as u32 + 1).map(|seed| 3 * seed).collect(),
             hit_ids.collect::<Vec<_>>().into_flattened(),
             seeds.iter().map(|seed| &seed.parameters),
-            SeedCounters {
-                wide_hits: totals.wide_hits.into(),
-                middle_hits: totals.middle_hits.into(),
-                inner_doublets: totals.inner_doublets,
-                outer_doublets: totals.outer_doublets,
-                ..SeedCounters::default()
-            },
+            SeedCounters::of_triplets(totals),
         )
     }
 

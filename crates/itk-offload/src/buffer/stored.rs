@@ -43,7 +43,10 @@ struct StoredHits {
 impl StoredHits {
     fn of(hits: &ExportedHits) -> Self {
         let columns = hits.columns();
-        let layer = columns.layer.iter().map(|&index| hits.layers[usize::from(index)].id);
+        let layer = columns
+            .layer
+            .iter()
+            .map(|&index| hits.layers[usize::from(index)].id);
         Self {
             id: hits.ids.clone(),
             x: columns.x.to_vec(),
@@ -72,12 +75,20 @@ impl OffloadBuffer {
             Record::TripletJob(job) => encode((&job.settings, StoredHits::of(&job.hits))),
             Record::GbtsJob(job) | Record::GraphJob(job) => {
                 let (layers, connections) = (job.model.layers(), job.connections.connections());
-                encode((&job.settings, layers, connections, StoredHits::of(&job.hits)))
+                encode((
+                    &job.settings,
+                    layers,
+                    connections,
+                    StoredHits::of(&job.hits),
+                ))
             }
             Record::Seeds(seeds) => encode(seeds),
             Record::Graph(graph) => encode(graph),
         };
-        let kind = KINDS.iter().take_while(|&&kind| kind != self.kind()).count();
+        let kind = KINDS
+            .iter()
+            .take_while(|&&kind| kind != self.kind())
+            .count();
         let parts: [&[u8]; _] = [
             MAGIC,
             &VERSION.to_le_bytes(),
@@ -98,7 +109,9 @@ impl OffloadBuffer {
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         let (kind, record) = unwrap(bytes)?;
         let record = match kind {
-            BufferKind::DetectorModel => Record::DetectorModel(DetectorModel::new(decode(record)?)?),
+            BufferKind::DetectorModel => {
+                Record::DetectorModel(DetectorModel::new(decode(record)?)?)
+            }
             BufferKind::TripletJob => {
                 let (settings, stored): (_, StoredHits) = decode(record)?;
                 let mut job = Job::new(settings)?;
@@ -126,7 +139,9 @@ fn unwrap(bytes: &[u8]) -> Result<(BufferKind, &[u8])> {
     }
     let size = bytes.len();
     let Some(present) = size.checked_sub(HEADER_BYTES + CHECKSUM_BYTES) else {
-        return Err(refusal(format!("it ends after {size} bytes, within its header")));
+        return Err(refusal(format!(
+            "it ends after {size} bytes, within its header"
+        )));
     };
     let word = |at: usize| u32::from_le_bytes(std::array::from_fn(|byte| bytes[at + byte]));
     let (version, kind) = (word(8), word(12));
@@ -165,13 +180,21 @@ fn decode<T: DeserializeOwned>(record: &[u8]) -> Result<T> {
 }
 
 fn checked<T>(value: T, is_consistent: fn(&T) -> bool) -> Result<T> {
-    (is_consistent(&value).then_some(value)).ok_or_else(|| refusal("its columns do not fit together"))
+    (is_consistent(&value).then_some(value))
+        .ok_or_else(|| refusal("its columns do not fit together"))
 }
 
 fn decode_gbts_job(record: &[u8]) -> Result<GbtsJob> {
-    let (settings, layers, connections, stored): (GbtsSettings, Vec<Layer>, Vec<Connection>, StoredHits) =
-        decode(record)?;
-    let (model, connections) = (DetectorModel::new(layers)?, ConnectionTable::new(connections)?);
+    let (settings, layers, connections, stored): (
+        GbtsSettings,
+        Vec<Layer>,
+        Vec<Connection>,
+        StoredHits,
+    ) = decode(record)?;
+    let (model, connections) = (
+        DetectorModel::new(layers)?,
+        ConnectionTable::new(connections)?,
+    );
     let mut job = GbtsJob::new(&model, &connections, settings)?;
     job.set_hits(&stored.hits(), [0.0; 2])?;
     Ok(job)

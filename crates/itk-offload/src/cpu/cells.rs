@@ -117,7 +117,8 @@ impl Cells {
             &mut self.y,
             &mut self.z,
             &mut self.r,
-            &mut self.phi, &mut self.width,
+            &mut self.phi,
+            &mut self.width,
         ];
         let [x, y, z, r, phi, width] = columns.map(|column| {
             column.resize(len + LANES, 0.0);
@@ -128,11 +129,12 @@ impl Cells {
             self.order[..len].par_chunks(HITS_PER_TASK),
             tasks(&mut self.tags),
         );
-        (order, tags, x, y, z, r, phi, width).into_par_iter().for_each(
-            |(order, tags, x, y, z, r, phi, width)| {
+        (order, tags, x, y, z, r, phi, width)
+            .into_par_iter()
+            .for_each(|(order, tags, x, y, z, r, phi, width)| {
                 for (place, &hit) in order.iter().enumerate() {
-let index = hit as usize;
-let (at, azimuth) = (points.position(index), self.azimuths[index]);
+                    let index = hit as usize;
+                    let (at, azimuth) = (points.position(index), self.azimuths[index]);
                     (x[place], y[place], z[place], r[place]) = (at.x, at.y, at.z, at.r);
                     (phi[place], width[place]) = (azimuth, points.width(index));
                     tags[place] = HitTag {
@@ -143,8 +145,7 @@ let (at, azimuth) = (points.position(index), self.azimuths[index]);
                         width: width[place],
                     };
                 }
-            },
-        );
+            });
     }
 
     #[inline(always)]

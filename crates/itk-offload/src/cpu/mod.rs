@@ -90,13 +90,14 @@ impl Workspace {
         let level = Level::new();
         self.tasks
             .resize_with(len.div_ceil(HITS_PER_TASK), Found::default);
-        self.tasks.par_iter_mut().enumerate().with_max_len(2).try_for_each_init(
-            Searcher::default,
-            |searcher, (task, found)| {
+        self.tasks
+            .par_iter_mut()
+            .enumerate()
+            .with_max_len(2)
+            .try_for_each_init(Searcher::default, |searcher, (task, found)| {
                 let places = task * HITS_PER_TASK..len.min((task + 1) * HITS_PER_TASK);
                 dispatch!(level, _ => searcher.search(&hits, places, found))
-            },
-        )?;
+            })?;
 
         let mut totals = Totals {
             wide_hits: (job.hits.len() - len) as u32,

@@ -40,7 +40,8 @@ impl Workspace {
         Ok(Self {
             pipeline: Pipeline::new(&stream)?,
             copies: None,
-            managed: None, export: None,
+            managed: None,
+            export: None,
             stream,
         })
     }
@@ -62,9 +63,14 @@ impl Workspace {
             pipeline,
             copies,
             managed,
- ..
+            ..
         } = self;
-        let event = Event { job, plan, shapes, exported: None };
+        let event = Event {
+            job,
+            plan,
+            shapes,
+            exported: None,
+        };
         match transfer {
             Transfer::Copies => run_by(copies, &event, pipeline, stream),
             Transfer::Managed => run_by(managed, &event, pipeline, stream),
@@ -72,9 +78,21 @@ impl Workspace {
     }
 
     /// Returns `None` if the hits must pass through the host. The model is always the same.
-    pub fn run_on_device(&mut self, job: &mut Job, shared: &SharedModel, hits: &DeviceHits) -> Result<Option<DeviceSeeds>> {
+    pub fn run_on_device(
+        &mut self,
+        job: &mut Job,
+        shared: &SharedModel,
+        hits: &DeviceHits,
+    ) -> Result<Option<DeviceSeeds>> {
         let stream = &self.stream;
-        let Some(exported) = DeviceExport::run(&mut self.export, hits, job.settings.beam, &shared.model, stream)? else {
+        let Some(exported) = DeviceExport::run(
+            &mut self.export,
+            hits,
+            job.settings.beam,
+            &shared.model,
+            stream,
+        )?
+        else {
             return Ok(None);
         };
         job.hits = exported;
@@ -85,9 +103,13 @@ impl Workspace {
             exported: self.export.as_ref().map(|export| &export.words),
         };
         let (route, totals) = search(&mut self.copies, &event, &mut self.pipeline, stream)?;
-        let (records, counts) = (Packed::Triplets(&route.seeds), (totals.seeds, 3 * totals.seeds));
+        let (records, counts) = (
+            Packed::Triplets(&route.seeds),
+            (totals.seeds, 3 * totals.seeds),
+        );
         // SAFETY: the counts are those of the run that filled the records.
-        unsafe { records.publish(counts, SeedCounters::of_triplets(&totals), hits.id, stream) }.map(Some)
+        unsafe { records.publish(counts, SeedCounters::of_triplets(&totals), hits.id, stream) }
+            .map(Some)
     }
 }
 

@@ -7,7 +7,7 @@ use gpu_core::{Batch, DeviceBuffer, DevicePtr, Launch, PinnedBuffer, Result, Str
 use super::{CellSort, Event, Unsorted};
 use crate::kernels::{
     Doublet, EventLayer, HIT_BLOCK, ItkChainSeeds, ItkConfirmSeeds, ItkFindSeeds, ItkPackSeeds,
-    LayerShape, SEED_BLOCK, SEED_BLOCKS_PER_MULTIPROCESSOR, Seed, SortedHits, Points, Spill,
+    LayerShape, Points, SEED_BLOCK, SEED_BLOCKS_PER_MULTIPROCESSOR, Seed, SortedHits, Spill,
     Totals, Triplet, TripletRecord,
 };
 

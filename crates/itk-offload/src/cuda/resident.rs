@@ -7,8 +7,8 @@ use crate::error::Result;
 use crate::export::{ExportedHits, MAX_LAYERS};
 use crate::hits::MAX_HITS;
 use crate::kernels::{
-    HIT_BLOCK, HitColumns, ItkExportHits, ItkNumberLayers, ItkPublishSeeds, LayerSurvey, PackedSeeds,
-    SeedParameters, SeedTable, TripletRecord,
+    HIT_BLOCK, HitColumns, ItkExportHits, ItkNumberLayers, ItkPublishSeeds, LayerSurvey,
+    PackedSeeds, SeedParameters, SeedTable, TripletRecord,
 };
 use crate::resident::{DeviceHits, DeviceSeeds};
 use crate::seeds::{SeedCounters, Seeds};

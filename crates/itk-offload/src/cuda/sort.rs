@@ -4,7 +4,7 @@ use gpu_core::{Batch, DeviceBuffer, DevicePtr, Launch, Result, Scan, Stream};
 
 use crate::export::Grid;
 use crate::kernels::{
-    EventLayer, HIT_BLOCK, HitTag, ItkCountCells, ItkPlaceHits, LayerShape, SortedHits, Points,
+    EventLayer, HIT_BLOCK, HitTag, ItkCountCells, ItkPlaceHits, LayerShape, Points, SortedHits,
 };
 
 /// An event on the device.

@@ -99,7 +99,10 @@ impl Route for Copies {
         )?;
         batch.upload_range(&host.points, 0..event.words(), &self.points, 0)?;
         let ends = Ends {
-            points: event.job.hits.points(batch.input(event.exported.unwrap_or(&self.points))),
+            points: event
+                .job
+                .hits
+                .points(batch.input(event.exported.unwrap_or(&self.points))),
             layers: batch.input(&self.layers),
             seeds: batch.output(&self.seeds),
         };

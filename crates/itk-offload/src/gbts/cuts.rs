@@ -2,9 +2,7 @@
 
 use crate::estimate::Circle;
 use crate::geometry::{self, Position, radius};
-use crate::kernels::{
-    GraphCuts, LayerShape, PARTNER_IS_BARREL, PARTNER_SKIPS, SeedParameters,
-};
+use crate::kernels::{GraphCuts, LayerShape, PARTNER_IS_BARREL, PARTNER_SKIPS, SeedParameters};
 
 /// How much more a track may kink where it skips a barrel, or leaves the barrels for a disc.
 pub(super) const GAP_ALLOWANCE: f32 = 0.006;

@@ -126,7 +126,11 @@ impl Filter {
             r: outer.r,
             in_barrel,
             bend: Parabola::START,
-            slope: Line { x: [outer.z, tau], l10: 0.0, d: [1.5, 0.001] },
+            slope: Line {
+                x: [outer.z, tau],
+                l10: 0.0,
+                d: [1.5, 0.001],
+            },
             score: 0.0,
         }
     }
@@ -144,7 +148,9 @@ impl Filter {
         self.bend.predict(along - self.along, noise);
         let z_variance = 0.0625 * if in_barrel { 1.0 } else { tau_squared };
         let chi2_bend = self.bend.measure(dy * cosine - dx * sine, 0.0064);
-        let chi2_slope = self.slope.advance(node.r - self.r, noise, node.z, z_variance);
+        let chi2_slope = self
+            .slope
+            .advance(node.r - self.r, noise, node.z, z_variance);
         (self.along, self.r, self.in_barrel) = (along, node.r, in_barrel);
         self.score += 14.0 - 0.5 * (chi2_bend + chi2_slope);
         let z0 = self.slope.x[0] - node.r * self.slope.x[1];

@@ -7,12 +7,13 @@ use itk_offload::{
     TripletSettings, Work, WorkFactory, simulate, trackml,
 };
 
-use crate::{assert_same, jet, seeds_of, settings, simulated};
+use crate::{assert_same, gbts, jet, seeds_of, settings, simulated};
 
 test_support::on_each_backend!(
     both_job_codes_give_the_seeds_of_the_cpu,
     items_run_at_once_in_pooled_contexts,
     an_item_keeps_its_model_and_outlives_the_factory,
+    graph_items_need_no_model_and_share_the_devices,
 );
 
 fn store(factory: &WorkFactory, model: DetectorModel) {
@@ -26,7 +27,7 @@ fn store(factory: &WorkFactory, model: DetectorModel) {
 pub fn factory(model: DetectorModel, backend: Backend) -> WorkFactory {
     let mut factory = WorkFactory::new();
     assert_eq!(
-        factory.configure(backend).unwrap().is_none(),
+        factory.configure(backend).unwrap().is_empty(),
         backend == Backend::Cpu
     );
     store(&factory, model);
@@ -135,13 +136,41 @@ fn an_item_keeps_its_model_and_outlives_the_factory(backend: Backend) {
     assert!(before.run().unwrap().seeds().unwrap().len() > 100);
 }
 
+/// A GPU that is listed twice stands in for two.
+fn graph_items_need_no_model_and_share_the_devices(backend: Backend) {
+    let mut factory = WorkFactory::new();
+    let devices = factory.configure(backend).unwrap().repeat(2);
+    factory.configure_devices(&devices);
+    let (model, table) = (simulate::detector(), simulate::connections());
+    let settings = gbts::settings(|s| s.add_triplets = true);
+    let client = |tracks| {
+        let event = simulated(tracks, 2, |_| {});
+        let mut seeder = gbts::seeder(&settings, Backend::Cpu);
+        let [seeds, graph] = [OffloadBuffer::gbts_job, OffloadBuffer::graph_job].map(|export| {
+            let input = export(&event.hits(), &model, &table, settings.clone()).unwrap();
+            work(&factory, JobCode::RUN_GBTS, &input).run().unwrap()
+        });
+        assert_same(seeds.seeds().unwrap(), &seeder.run(&event.hits()).unwrap());
+        assert!(*graph.graph().unwrap() == seeder.graph(&event.hits()).unwrap());
+        assert_eq!(graph.graph().unwrap().is_empty(), tracks == 0);
+    };
+    client(50);
+    assert_eq!(factory.counters().contexts, devices.len().max(1) as u64);
+    thread::scope(|scope| {
+        for tracks in [0, 100, 200, 300] {
+            scope.spawn(move || client(tracks));
+        }
+    });
+    assert_eq!(factory.counters().succeeded, 10);
+}
+
 #[test]
 fn the_numbers_are_those_of_atlas() {
     let factory = WorkFactory::new();
     assert_eq!(factory.id(), 0x1020_0000);
     assert_eq!(
         factory.provided_algorithms(),
-        [10020, 14001, 14000].map(JobCode)
+        [10020, 14001, 14000, 16000].map(JobCode)
     );
 }
 
@@ -185,6 +214,10 @@ fn each_misuse_has_its_own_error() {
             ..
         })
     ));
+    assert_eq!(
+        error(JobCode::RUN_GBTS, &job).to_string(),
+        "the buffer holds a triplet seeding job, but a graph-based seeding job is needed"
+    );
     assert_eq!(factory.counters().created, 0);
 }
 
@@ -215,6 +248,17 @@ fn the_timeline_has_an_end_for_every_start() {
         .map(|line| line.rsplit_once(',').unwrap().0)
         .collect();
     assert_eq!(events, ["0,0", "0,1", "200,0", "200,2"]);
+
+    let mut trace = Vec::new();
+    timeline.write_chrome_trace(&mut trace).unwrap();
+    let trace: serde_json::Value = serde_json::from_slice(&trace).unwrap();
+    let [process, first, second] = &trace["traceEvents"].as_array().unwrap()[..] else {
+        panic!("{trace}");
+    };
+    assert_eq!(process["args"]["name"], "cpu");
+    assert!(first["ph"] == "X" && first["ts"] == 0.0 && first["args"]["succeeded"] == true);
+    assert!(second["name"] == "work 200" && second["args"]["succeeded"] == false);
+    assert!(second["ts"].as_f64() >= first["dur"].as_f64());
 }
 
 #[test]

@@ -60,4 +60,13 @@ impl PublicEvent {
         assert!(score.long_efficiency().unwrap() >= 0.98, "{score:?}");
         assert!(score.fake_rate().unwrap() <= 0.03, "{score:?}");
     }
+
+    /// At least 99.5 % of the long targets, with at most 2 % fakes and 20 % duplicates.
+    #[track_caller]
+    pub fn check_gbts_quality(&self, seeds: &Seeds) {
+        let score = self.score(seeds.iter());
+        assert!(score.long_efficiency().unwrap() >= 0.995, "{score:?}");
+        assert!(score.fake_rate().unwrap() <= 0.02, "{score:?}");
+        assert!(score.duplicate_rate().unwrap() <= 0.2, "{score:?}");
+    }
 }

@@ -39,7 +39,7 @@ fn every_setting_matches_the_reference(backend: Backend) {
         |s| s.seeds_per_middle = 1,
         |s| s.seeds_per_middle = 32,
         |s| (s.z_min, s.z_max, s.eta_max) = (-20.0, 60.0, 2.5),
-        |s| s.phi_range = Some([2.9, 3.1]),
+        |s| s.phi_range = Some([2.85, 3.1]),
         |s| s.phi_range = Some([3.0, -2.9]),
     ];
     let model = simulate::detector();

@@ -76,7 +76,10 @@ impl Side {
             self.grow();
         }
         for first in (0..self.len).step_by(LANES) {
-            let (dr, dz) = (load(simd, &self.dr, first), load(simd, &self.exp_eta, first));
+            let (dr, dz) = (
+                load(simd, &self.dr, first),
+                load(simd, &self.exp_eta, first),
+            );
             let (sum, is_forward) = ((dr * dr + dz * dz).sqrt() + dz.abs(), dz.simd_gt(0.0));
             let exp_eta = is_forward.select(dr, sum) / is_forward.select(sum, dr);
             let is_edge = counting_from(simd, first).simd_lt(self.len as u32);
@@ -170,7 +173,14 @@ impl Middle {
 
     /// Adds the edges to the nodes at `places`, which are of a partner with these flags.
     #[inline(always)]
-    fn scan<S: Simd>(&self, simd: S, event: &Event, flags: u32, places: Range<usize>, side: &mut Side) {
+    fn scan<S: Simd>(
+        &self,
+        simd: S,
+        event: &Event,
+        flags: u32,
+        places: Range<usize>,
+        side: &mut Side,
+    ) {
         let Event { cells, cuts, .. } = event;
         let splat = |value| f32x16::splat(simd, value);
         let own = [splat(self.phi), splat(self.r), splat(self.z)];
@@ -211,7 +221,12 @@ pub(super) struct Edges {
 impl Edges {
     /// Returns the node if it has edges on both sides.
     #[inline(always)]
-    pub fn find<S: Simd>(&mut self, simd: S, event: &Event, place: usize) -> Result<Option<Middle>> {
+    pub fn find<S: Simd>(
+        &mut self,
+        simd: S,
+        event: &Event,
+        place: usize,
+    ) -> Result<Option<Middle>> {
         let Event { job, cells, cuts } = event;
         let layer = &job.layers[usize::from(cells.tags[place].layer)];
         if layer.partners == 0 {

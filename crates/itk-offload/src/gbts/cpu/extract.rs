@@ -26,31 +26,36 @@ pub(super) fn extract(
     let all_steps = AtomicU64::new(0);
     let mut candidates = Vec::new();
     for (level, heads) in heads.iter().enumerate().rev() {
-        let tasks = heads.par_chunks(HEADS_PER_TASK).with_max_len(1).map(|heads| {
-            let mut walk = Walk {
-                event,
-                links,
-                graph,
-                level: level as u8,
-                path: Vec::new(),
-                best: Vec::new(),
-                best_score: 0.0,
-                steps: 0,
-            };
-            let mut found = Candidates::default();
-            for &head in heads {
-                walk.search(head as usize);
- if !walk.best.is_empty() { walk.take(head as usize, &mut found, owners); }
-                let steps = u64::from(walk.steps);
-                if walk.steps > MAX_STEPS_PER_HEAD
-                    || walk.steps > FEW_STEPS
-                        && all_steps.fetch_add(steps, Relaxed) + steps > MAX_STEPS.into()
-                {
-                    return Err(Error::GraphTooDense);
+        let tasks = heads
+            .par_chunks(HEADS_PER_TASK)
+            .with_max_len(1)
+            .map(|heads| {
+                let mut walk = Walk {
+                    event,
+                    links,
+                    graph,
+                    level: level as u8,
+                    path: Vec::new(),
+                    best: Vec::new(),
+                    best_score: 0.0,
+                    steps: 0,
+                };
+                let mut found = Candidates::default();
+                for &head in heads {
+                    walk.search(head as usize);
+                    if !walk.best.is_empty() {
+                        walk.take(head as usize, &mut found, owners);
+                    }
+                    let steps = u64::from(walk.steps);
+                    if walk.steps > MAX_STEPS_PER_HEAD
+                        || walk.steps > FEW_STEPS
+                            && all_steps.fetch_add(steps, Relaxed) + steps > MAX_STEPS.into()
+                    {
+                        return Err(Error::GraphTooDense);
+                    }
                 }
-            }
-            Ok(found)
-        });
+                Ok(found)
+            });
         candidates.extend(tasks.collect::<Result<Vec<_>>>()?);
     }
     Ok(candidates)
@@ -97,11 +102,17 @@ impl Walk<'_> {
         let (event, top) = (self.event, &self.links.all[head]);
         let [middle, outer] = [top.middle, top.outer].map(|at| event.cells.position(at as usize));
         if cuts::is_beyond(REMOVAL_TAU, middle, outer) {
-            self.best.iter().for_each(|&link| self.remove_inner_edge(link));
+            self.best
+                .iter()
+                .for_each(|&link| self.remove_inner_edge(link));
         }
         let hits = [top.outer, top.middle].map(|node| event.hit(node));
         let rank = cuts::rank_of(self.best_score, self.best.len() + 2, hits, &event.cuts);
-        let inner_nodes = self.best.iter().rev().map(|&link| self.links.all[link].inner);
+        let inner_nodes = self
+            .best
+            .iter()
+            .rev()
+            .map(|&link| self.links.all[link].inner);
         found.add(rank, inner_nodes.chain([top.middle, top.outer]), owners);
     }
 

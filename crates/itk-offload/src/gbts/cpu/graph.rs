@@ -67,7 +67,11 @@ impl Graph {
     }
 
     fn find_levels(&self, links: &Links, min_level: u8) -> Result<Heads> {
-        let tasks = links.all.par_chunks(LINKS_PER_TASK).with_max_len(1).enumerate();
+        let tasks = links
+            .all
+            .par_chunks(LINKS_PER_TASK)
+            .with_max_len(1)
+            .enumerate();
         let tasks = tasks.map(|(task, links)| {
             let (mut heads, mut edges) = (Vec::new(), 0);
             for (index, link) in (task * LINKS_PER_TASK..).zip(links) {

@@ -89,7 +89,8 @@ impl Searcher {
     /// Replaces `links` by those of the nodes from `first` on, and notes where each node's are.
     #[inline(always)]
     fn search<S: Simd>(
-        &mut self, simd: S,
+        &mut self,
+        simd: S,
         event: &Event,
         first: usize,
         ranges: &mut [[u32; 2]],
@@ -100,8 +101,8 @@ impl Searcher {
         for (place, range) in (first..).zip(ranges) {
             let start = links.len();
             if let Some(middle) = self.edges.find(simd, event, place)? {
- let pairs = self.find_pairs(simd, &middle, &event.cuts);
- self.link(event, &middle, pairs, links);
+                let pairs = self.find_pairs(simd, &middle, &event.cuts);
+                self.link(event, &middle, pairs, links);
             }
             *range = [start as u32, (links.len() - start) as u32];
             if links.len() > MAX_LINKS as usize / NODES_PER_TASK
@@ -131,7 +132,9 @@ impl Searcher {
             let (exp_eta, bend) = (outers.exp_eta[outer], outers.bend[outer]);
             for first in (0..inners.len).step_by(LANES) {
                 let exp_etas = load(simd, &inners.exp_eta, first);
-                let passes = (load(simd, &inners.bend, first) - bend).abs().simd_le(tolerance)
+                let passes = (load(simd, &inners.bend, first) - bend)
+                    .abs()
+                    .simd_le(tolerance)
                     & (exp_etas - exp_eta).abs().simd_le(exp_etas * widest);
                 let pairs = counting_from(simd, outer << 16 | first).compress(passes);
                 pairs.store_slice(&mut self.pairs[count..count + LANES]);
@@ -154,12 +157,18 @@ impl Searcher {
             let barrels = (inner_flags & PARTNER_IS_BARREL) as u8
                 + 2 * u8::from(middle.in_barrel)
                 + 4 * (outer_flags & PARTNER_IS_BARREL) as u8;
-            if !cuts::is_straight(kink, exp_eta, (inner_flags, middle.in_barrel, outer_flags), cuts) {
+            if !cuts::is_straight(
+                kink,
+                exp_eta,
+                (inner_flags, middle.in_barrel, outer_flags),
+                cuts,
+            ) {
                 continue;
             }
             if barrels == ALL_BARRELS {
                 let at = |place| event.cells.position(place);
-                let circle = Circle::through([at(inner as usize), at(middle.place), at(outer as usize)]);
+                let circle =
+                    Circle::through([at(inner as usize), at(middle.place), at(outer as usize)]);
                 if !cuts::fits_barrels(&circle, kink, exp_eta, cuts) {
                     continue;
                 }

@@ -83,7 +83,9 @@ impl Workspace {
         let heads =
             tracing::info_span!("itk.levels").in_scope(|| graph.build(links, &event.cuts))?;
         let span = tracing::info_span!("itk.extract").entered();
-        let nodes = (0..event.cells.tags.len()).into_par_iter().with_min_len(8192);
+        let nodes = (0..event.cells.tags.len())
+            .into_par_iter()
+            .with_min_len(8192);
         nodes.map(|_| u64::MAX.into()).collect_into_vec(owners);
         let mut candidates = extract::extract(&event, links, graph, &heads.heads, owners)?;
         if job.settings.add_triplets {
@@ -112,8 +114,7 @@ impl Workspace {
 }
 
 fn find_links<'a>(job: &'a GbtsJob, cells: &'a mut Cells, links: &mut Links) -> Result<Event<'a>> {
-    tracing::info_span!("itk.sort")
-        .in_scope(|| cells.fill(&job.hits, &job.grid, &job.shapes, 1));
+    tracing::info_span!("itk.sort").in_scope(|| cells.fill(&job.hits, &job.grid, &job.shapes, 1));
     let event = Event {
         job,
         cells,

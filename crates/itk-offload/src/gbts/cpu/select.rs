@@ -32,7 +32,8 @@ impl NodeList<'_> {
 
     /// The first, the middle and the last.
     fn landmarks(self, event: &Event) -> [Position; 3] {
-        [0, self.len() / 2, self.len() - 1].map(|index| event.cells.position(self.get(index) as usize))
+        [0, self.len() / 2, self.len() - 1]
+            .map(|index| event.cells.position(self.get(index) as usize))
     }
 }
 
@@ -51,7 +52,9 @@ pub(super) fn select(
     counters: SeedCounters,
 ) -> Seeds {
     let tasks = candidates.par_iter().with_min_len(8);
-    let mut drafts: Vec<_> = tasks.flat_map_iter(|task| drafts_of(event, task, owners)).collect();
+    let mut drafts: Vec<_> = tasks
+        .flat_map_iter(|task| drafts_of(event, task, owners))
+        .collect();
     drafts.par_sort_unstable_by_key(|draft| (draft.rank, draft.list.left_out));
     let (mut offsets, mut hits) = (vec![0], Vec::new());
     for Draft { list, .. } in &drafts {
@@ -95,5 +98,7 @@ fn is_split(event: &Event, lists: [NodeList; 3]) -> bool {
         return false;
     }
     let [a, b, c] = lists.map(|list| Circle::through(list.landmarks(event)).inverse_diameter());
-    [a - b, a - c, b - c].iter().any(|change| change.abs() >= SPLIT_BEND)
+    [a - b, a - c, b - c]
+        .iter()
+        .any(|change| change.abs() >= SPLIT_BEND)
 }

@@ -107,7 +107,10 @@ impl Workspace {
                 totals: batch.host_output(&mut this.totals),
             });
             // SAFETY: the upload brings the job, and the columns were sized for the room just now.
-            unsafe { this.pipeline.enqueue(&mut batch, job, &this.words, None, goal) }?;
+            unsafe {
+                this.pipeline
+                    .enqueue(&mut batch, job, &this.words, None, goal)
+            }?;
             this.seeds_graph.submit(batch)
         })?;
         let _span = tracing::info_span!("itk.collect").entered();
@@ -129,7 +132,10 @@ impl Workspace {
             batch.upload_range(&this.staged, 0..len, &this.words, 0)?;
             let goal = Goal::Links(&mut this.totals);
             // SAFETY: the upload brings the job.
-            unsafe { this.pipeline.enqueue(&mut batch, job, &this.words, None, goal) }?;
+            unsafe {
+                this.pipeline
+                    .enqueue(&mut batch, job, &this.words, None, goal)
+            }?;
             this.links_graph.submit(batch)
         })?;
         Ok(self.pipeline.read_links(job, &totals, &self.stream)?)
@@ -140,8 +146,19 @@ impl Workspace {
     }
 
     /// Returns `None` if the hits must pass through the host. The job is always for one model.
-    pub fn run_on_device(&mut self, job: &mut GbtsJob, hits: &DeviceHits) -> Result<Option<DeviceSeeds>> {
-        let Some(exported) = DeviceExport::run(&mut self.export, hits, job.settings.beam, &job.model, &self.stream)? else {
+    pub fn run_on_device(
+        &mut self,
+        job: &mut GbtsJob,
+        hits: &DeviceHits,
+    ) -> Result<Option<DeviceSeeds>> {
+        let Some(exported) = DeviceExport::run(
+            &mut self.export,
+            hits,
+            job.settings.beam,
+            &job.model,
+            &self.stream,
+        )?
+        else {
             return Ok(None);
         };
         job.hits = exported;
@@ -163,10 +180,16 @@ impl Workspace {
                 totals: batch.host_output(&mut this.totals),
             });
             // SAFETY: the export and the upload bring the job, and the columns fit the room.
-            unsafe { this.pipeline.enqueue(&mut batch, job, &this.words, exported, goal) }?;
+            unsafe {
+                this.pipeline
+                    .enqueue(&mut batch, job, &this.words, exported, goal)
+            }?;
             this.resident_graph.submit(batch)
         })?;
-        let (lists, counts) = (Packed::Lists(&self.on_device), (totals.seeds, totals.seed_hits));
+        let (lists, counts) = (
+            Packed::Lists(&self.on_device),
+            (totals.seeds, totals.seed_hits),
+        );
         // SAFETY: the counts are those of the run that filled the lists.
         unsafe { lists.publish(counts, counters(job, &totals), hits.id, &self.stream) }.map(Some)
     }
