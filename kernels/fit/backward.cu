@@ -17,8 +17,8 @@ HEP_SHARED struct Places {
 };
 
 // The product of an event's other responses if exactly one is 0, and otherwise 0.
-__device__ __noinline__ float product_beside_zero(const MonolithView& monolith, Group group,
-                                                  const Step* steps, Fetch* fetches) {
+__device__ inline float product_beside_zero(const MonolithView& monolith, Group group,
+                                            const Step* steps, Fetch* fetches) {
     float others = 1.0f;
     uint32_t n_zeros = 0;
     for_each_response(monolith, group, steps, fetches, [&](float response) {
@@ -55,20 +55,17 @@ __device__ inline float sum_four(const float (&values)[4]) {
 template <bool MAY_BE_ZERO>
 __device__ inline void sum_parts(const Fetch* fetches, uint32_t n_fetches, float pull, bool is_zero,
                                  float* sums) {
-#pragma unroll 1
-    for (uint32_t first = 0; first < n_fetches; first += 4) {
-        float4 rows[4];
+    stream_rows(fetches, n_fetches, [&](const Arrival& arrival) {
+        float slopes[ROWS_IN_FLIGHT];
 #pragma unroll
-        for (uint32_t i = 0; i < 4; ++i) rows[i] = row_of_lane(fetches[first + i], hep::lane());
-        const volatile Fetch* arrived = fetches + first;
-        float slopes[4];
-#pragma unroll
-        for (uint32_t i = 0; i < 4; ++i) {
-            slopes[i] = response_slope<MAY_BE_ZERO>(rows[i], arrived[i].offset, pull, is_zero);
+        for (uint32_t i = 0; i < ROWS_IN_FLIGHT; ++i) {
+            const float offset = arrival.fetches[i].offset;
+            slopes[i] = response_slope<MAY_BE_ZERO>(arrival.rows[i], offset, pull, is_zero);
         }
         const float sum = sum_four(slopes);
-        if (hep::lane() % 8 == 0) sums[first + hep::lane() / 8] = sum;
-    }
+        if (hep::lane() % 8 == 0) sums[hep::lane() / 8] = sum;
+        sums += ROWS_IN_FLIGHT;
+    });
 }
 
 // Gives each part's derivative of the statistic by its dial, and each event's by its class factor.
@@ -80,10 +77,9 @@ __device__ inline void sum_parts(const Fetch* fetches, uint32_t n_fetches, float
 //           are classes.
 // Assumes:  whole groups; one point; the other part slopes already hold 0.
 // CPU twin: cpu::backward, bit for bit.
-extern "C" __global__ void __launch_bounds__(BACKWARD_BLOCK, 8)
-    fit_backward(const __grid_constant__ MonolithView monolith,
-                 const __grid_constant__ StepList steps, EventsView events, Places places,
-                 const float* __restrict__ products, const Bin* __restrict__ bins,
+extern "C" __global__ void __launch_bounds__(BACKWARD_BLOCK, 7)
+    fit_backward(MonolithView monolith, const __grid_constant__ StepList steps, EventsView events,
+                 Places places, const float* __restrict__ products, const Bin* __restrict__ bins,
                  double* __restrict__ part_slopes, double* __restrict__ event_slopes) {
     __shared__ Fetch all_fetches[BACKWARD_BLOCK / GROUP_EVENTS][PARTS_PER_ROUND];
     __shared__ float all_sums[BACKWARD_BLOCK / GROUP_EVENTS][PARTS_PER_ROUND];

@@ -2,9 +2,18 @@
 
 HEP_SHARED constexpr uint32_t FILL_BLOCK = 128;
 
-__device__ inline void fill(const MonolithView& monolith, const StepList& steps,
-                            const EventsView& events, float* __restrict__ products,
-                            double* __restrict__ sums, Oddities* oddities, Fetch* fetches) {
+// Sums each group's weights and their squares, at one point or a few.
+//
+// Launch:   one thread per event, blocks of FILL_BLOCK; a row of blocks per point.
+// Reads:    monolith, steps[n_points * n_dials], events.
+// Writes:   sums[n_points * 2 * n_groups], every element; products[n_events] unless it is null;
+//           adds to oddities[n_points].
+// Assumes:  whole groups; one point if `products` is given.
+// CPU twin: cpu::fill, bit for bit.
+extern "C" __global__ void __launch_bounds__(FILL_BLOCK, 8)
+    fit_fill(MonolithView monolith, const __grid_constant__ StepList steps, EventsView events,
+             float* __restrict__ products, double* __restrict__ sums, Oddities* oddities) {
+    __shared__ Fetch fetches[FILL_BLOCK / GROUP_EVENTS * PARTS_PER_ROUND];
     const uint32_t event = hep::global_thread(), point = blockIdx.y;
     if (event >= monolith.n_events) return;
     const double scale = scale_of(events, event, point);
@@ -29,19 +38,4 @@ __device__ inline void fill(const MonolithView& monolith, const StepList& steps,
     if (hep::lane() % 16 == 0) {
         sums_of(sums, n_groups, point)[half * n_groups + event / GROUP_EVENTS] = sum;
     }
-}
-
-// Sums each group's weights and their squares, at one point or a few.
-//
-// Launch:   one thread per event, blocks of FILL_BLOCK; a row of blocks per point.
-// Reads:    monolith, steps[n_points * n_dials], events.
-// Writes:   sums[n_points * 2 * n_groups], every element; products[n_events] unless it is null;
-//           adds to oddities[n_points].
-// Assumes:  whole groups; one point if `products` is given.
-// CPU twin: cpu::fill, bit for bit.
-extern "C" __global__ void __launch_bounds__(FILL_BLOCK, 8)
-    fit_fill(MonolithView monolith, const __grid_constant__ StepList steps, EventsView events,
-             float* __restrict__ products, double* __restrict__ sums, Oddities* oddities) {
-    __shared__ Fetch fetches[FILL_BLOCK / GROUP_EVENTS * PARTS_PER_ROUND];
-    fill(monolith, steps, events, products, sums, oddities, fetches);
 }

@@ -11,10 +11,10 @@
 HEP_SHARED constexpr uint32_t GROUP_EVENTS = 32;
 // A tile has 2 to this power events.
 HEP_SHARED constexpr uint32_t TILE_BITS = 10;
-// Parts that a warp locates at a time, and rows that a thread requests before it uses the first.
+// Parts that a warp locates at a time, and rows that a thread requests at a time.
 constexpr uint32_t PARTS_PER_ROUND = 64;
 constexpr uint32_t ROWS_IN_FLIGHT = 4;
-static_assert(PARTS_PER_ROUND % ROWS_IN_FLIGHT == 0 && PARTS_PER_ROUND % GROUP_EVENTS == 0,
+static_assert(PARTS_PER_ROUND % (2 * ROWS_IN_FLIGHT) == 0 && PARTS_PER_ROUND % GROUP_EVENTS == 0,
               "a round must stay within a warp's fetches");
 
 // Where a dial stands in this step.
@@ -88,11 +88,14 @@ __device__ inline Fetch locate(const MonolithView& monolith, Part part, RunEntry
 }
 
 // The lane's row or, if its event does not respond, one whose cubic is exactly 1.
-__device__ inline float4 row_of_lane(const Fetch& fetch, uint32_t lane) {
+//
+// A step reads more rows than the cache holds, so it would keep none until the next. Most are
+// therefore streamed past it, which lets the few that are `kept` stay.
+__device__ inline float4 row_of_lane(const Fetch& fetch, uint32_t lane, bool kept = false) {
     const uint32_t bit = 1u << lane;
+    const float4* address = fetch.rows + __popc(fetch.mask & (bit - 1));
     float4 row = make_float4(1.0f, 0.0f, 0.0f, 0.0f);
-    // Read once, so it should not push what is read at every step out of the cache.
-    if (fetch.mask & bit) row = __ldcs(fetch.rows + __popc(fetch.mask & (bit - 1)));
+    if (fetch.mask & bit) row = kept ? __ldg(address) : __ldcs(address);
     return row;
 }
 
@@ -135,6 +138,36 @@ __device__ inline uint32_t locate_round(const MonolithView& monolith, const Grou
     return min(group.n_parts - done, PARTS_PER_ROUND);
 }
 
+// The lane's rows of some consecutive parts, and where those parts' dials stand.
+struct Arrival {
+    float4 rows[ROWS_IN_FLIGHT];
+    // Reading an offset only when it is used keeps it out of registers while the rows travel.
+    const volatile Fetch* fetches;
+};
+
+// Hands `use` the lane's rows of the located parts, an Arrival at a time, while the next travel.
+// It may go on past the last part.
+template <class Use>
+__device__ inline void stream_rows(const Fetch* fetches, uint32_t n_fetches, Use use) {
+    auto request = [&](uint32_t first, bool keeps_one) {
+        Arrival arrival = {{}, fetches + first};
+#pragma unroll
+        for (uint32_t i = 0; i < ROWS_IN_FLIGHT; ++i) {
+            arrival.rows[i] = row_of_lane(fetches[first + i], hep::lane(), keeps_one && i == 0);
+        }
+        return arrival;
+    };
+    Arrival even = request(0, false);
+#pragma unroll 1
+    for (uint32_t first = 0; first < n_fetches; first += 2 * ROWS_IN_FLIGHT) {
+        const Arrival odd = request(first + ROWS_IN_FLIGHT, true);
+        use(even);
+        if (first + 2 * ROWS_IN_FLIGHT < n_fetches)
+            even = request(first + 2 * ROWS_IN_FLIGHT, false);
+        use(odd);
+    }
+}
+
 // Hands `take` each response of the lane's event in the order of the product, among some ones.
 //
 // A whole warp calls it, as it does locate_round.
@@ -143,18 +176,12 @@ __device__ inline void for_each_response(const MonolithView& monolith, const Gro
                                          const Step* steps, Fetch* fetches, Take take) {
     for (uint32_t done = 0; done < group.n_parts; done += PARTS_PER_ROUND) {
         const uint32_t n_fetches = locate_round(monolith, group, steps, done, fetches);
-#pragma unroll 1
-        for (uint32_t first = 0; first < n_fetches; first += ROWS_IN_FLIGHT) {
-            float4 rows[ROWS_IN_FLIGHT];
+        stream_rows(fetches, n_fetches, [&](const Arrival& arrival) {
 #pragma unroll
             for (uint32_t i = 0; i < ROWS_IN_FLIGHT; ++i) {
-                rows[i] = row_of_lane(fetches[first + i], hep::lane());
+                take(cubic(arrival.rows[i], arrival.fetches[i].offset));
             }
-            // Reading the offsets only now keeps them out of registers while the rows travel.
-            const volatile Fetch* arrived = fetches + first;
-#pragma unroll
-            for (uint32_t i = 0; i < ROWS_IN_FLIGHT; ++i) take(cubic(rows[i], arrived[i].offset));
-        }
+        });
     }
 }
 

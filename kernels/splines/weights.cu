@@ -2,10 +2,10 @@
 #include "splines/monolith.cuh"
 
 // Threads in a block of either kernel.
-HEP_SHARED constexpr uint32_t BLOCK = 256;
+HEP_SHARED constexpr uint32_t BLOCK = 128;
 // The most that every card fits on a multiprocessor. Unless told, the compiler aims for more, and
 // saves registers by keeping fewer rows in flight.
-constexpr uint32_t MIN_BLOCKS = 4;
+constexpr uint32_t MIN_BLOCKS = 8;
 
 // Multiplies each event's responses.
 //

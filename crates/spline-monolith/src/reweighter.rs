@@ -106,6 +106,11 @@ impl Reweighter {
         Ok(Weights { values })
     }
 
+    /// The weights in the GPU's memory, which the next run overwrites; `None` on the CPU.
+    pub fn device_weights(&self) -> Option<&DeviceBuffer<f32>> {
+        self.on_gpu().map(|engine| &engine.weights)
+    }
+
     /// A copy of the latest run's weights that stays on the GPU; `None` on the CPU.
     ///
     /// # Errors

@@ -23,12 +23,21 @@ pub fn simulation(n_events: usize) -> Simulation {
     simulation
 }
 
-/// The same shape of work, with as many responses spread over ten times the dials.
-pub fn sparse_simulation(n_events: usize) -> Simulation {
-    let mut simulation = simulation(n_events);
-    simulation.n_dials *= 10;
-    simulation.presence /= 10.0;
-    simulation
+/// The workload, a tenth of it, and its responses spread over ten times the dials. Ten times it
+/// needs 40 GB of GPU memory and twice that on the host, and comes only with `HEPACCEL_BENCH_LARGE`.
+pub fn shapes() -> Vec<(&'static str, Simulation)> {
+    let mut sparse = simulation(2_000_000);
+    sparse.n_dials *= 10;
+    sparse.presence /= 10.0;
+    let mut shapes = vec![
+        ("200k", simulation(200_000)),
+        ("2m", simulation(2_000_000)),
+        ("2m-sparse", sparse),
+    ];
+    if std::env::var_os("HEPACCEL_BENCH_LARGE").is_some() {
+        shapes.push(("20m", simulation(20_000_000)));
+    }
+    shapes
 }
 
 pub fn row_bytes(n_responses: usize) -> usize {
@@ -48,7 +57,9 @@ pub fn binned(monolith: Monolith, n_bins: usize) -> Model {
     let parameters = Parameters::new(parameters.collect()).unwrap();
     let mut random = ChaCha8Rng::seed_from_u64(2);
     let mut draw = |low: f64, high: f64| -> Vec<f64> {
-        (0..monolith.n_events()).map(|_| random.random_range(low..high)).collect()
+        (0..monolith.n_events())
+            .map(|_| random.random_range(low..high))
+            .collect()
     };
     let (positions, weights) = (draw(0.0, n_bins as f64), draw(0.05, 0.15));
     let mut input = Input::new(Events::new(monolith.n_events()).with("x", &positions));

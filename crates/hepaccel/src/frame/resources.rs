@@ -59,6 +59,14 @@ impl Devices {
         Self::all(backend)
     }
 
+    pub(super) fn for_brief_work(backend: Backend) -> Result<Self> {
+        let reason = "one evaluation takes less time than an upload to a GPU";
+        match backend {
+            Backend::Auto => Ok(Self::cpu(Some(reason.to_owned()))),
+            _ => Self::all(backend),
+        }
+    }
+
     /// The first alone, for work that cannot be spread.
     pub(super) fn first(self) -> Result<Self> {
         match self.backends[..] {

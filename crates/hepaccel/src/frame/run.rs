@@ -121,6 +121,11 @@ impl<'a> Run<'a> {
         Ok(self.take(devices?.first()?)[0])
     }
 
+    /// Where to do work that takes less time than its upload, however large. Never `Auto`.
+    pub fn backend_for_brief_work(&mut self) -> Result<Backend> {
+        Ok(self.take(Devices::for_brief_work(self.options.backend)?.first()?)[0])
+    }
+
     /// Where to do work that is long however small its input is. Never `Auto`.
     pub fn backend_for_long_work(&mut self) -> Result<Backend> {
         Ok(self.take(Devices::all(self.options.backend)?.first()?)[0])

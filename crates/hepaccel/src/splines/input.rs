@@ -149,13 +149,15 @@ impl Input {
     fn read_knots(&self, run: &mut Run, dials: Dials) -> Result<Monolith> {
         let rows = run.read_table(&self.file, &Schema::new(["event", "dial", "x", "y"]))?;
         let (mut labels, mut codes) = (Vec::new(), HashMap::new());
-        let mut code_of = |label: String| {
-            *codes.entry(label).or_insert_with_key(|label: &String| {
-                labels.push(label.clone());
+        let mut dial = Vec::with_capacity(rows.len());
+        // A response's rows usually lie together, and share one look-up.
+        for run in rows.column::<String>("dial")?.chunk_by(|a, b| a == b) {
+            let code = *codes.entry(run[0].clone()).or_insert_with(|| {
+                labels.push(run[0].clone());
                 labels.len() as u32 - 1
-            })
-        };
-        let dial: Vec<_> = rows.column("dial")?.into_iter().map(&mut code_of).collect();
+            });
+            dial.resize(dial.len() + run.len(), code);
+        }
         let columns = KnotColumns {
             event: &rows.column("event")?,
             dial: &dial,

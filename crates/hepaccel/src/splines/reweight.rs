@@ -115,8 +115,12 @@ impl Job for Reweight {
         execute("splines reweight", self, options, |run| {
             let monolith = self.input.load(run)?;
             let values = self.dial_values(&monolith).map_err(blame_point)?;
-            let mut reweighter = Reweighter::new(&monolith, self.settings.clone(), run.backend()?)
-                .map_err(Error::settings)?;
+            let mut reweighter = Reweighter::new(
+                &monolith,
+                self.settings.clone(),
+                run.backend_for_brief_work()?,
+            )
+            .map_err(Error::settings)?;
             let weights = reweighter.run(&values).map_err(|cause| match cause {
                 spline_monolith::Error::Gpu(cause) => Error::Gpu(cause),
                 cause => blame_point(cause),

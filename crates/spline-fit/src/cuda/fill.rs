@@ -1,5 +1,7 @@
 //! Chooses the points of a pass, and the kernel that fills their groups.
 
+use std::array;
+
 use gpu_core::{Batch, DevicePtr, Launch, Result, Stream};
 use spline_monolith::internals::StepCarrier;
 
@@ -7,14 +9,15 @@ use super::Shared;
 use super::staged::Staged;
 use crate::engine::Point;
 use crate::kernels::{
-    FILL_BLOCK, FitFill, FitFill32, FitFill64, FitFill128, GROUP_EVENTS, MAX_WINDOW, Oddities,
-    Step, Window,
+    BATCH_BLOCK, BatchSteps, FILL_BLOCK, FitFill, FitFill32, FitFill64, FitFill128, MAX_WINDOW,
+    Oddities, Window,
 };
-use crate::model::Storage;
+use crate::model::{GROUP, Storage};
 
 /// Up to this many points, it is quicker to stream the rows once for each.
 const FEW_POINTS: usize = 3;
 pub(super) const MAX_POINTS: usize = 128;
+const LANES: usize = 32;
 /// The most doubles that the class factors or the groups' sums of several points may take.
 const MAX_SCRATCH: usize = 1 << 27;
 
@@ -69,7 +72,8 @@ pub(super) struct Outputs {
 
 pub(super) struct Filler {
     few_steps: StepCarrier,
-    many_steps: Staged<Step>,
+    offsets: Staged<[f32; 4]>,
+    segments: Staged<u32>,
     windows: Staged<Window>,
 }
 
@@ -77,7 +81,8 @@ impl Filler {
     pub fn new(stream: &Stream) -> Result<Self> {
         Ok(Self {
             few_steps: StepCarrier::new(stream)?,
-            many_steps: Staged::new(stream)?,
+            offsets: Staged::new(stream)?,
+            segments: Staged::new(stream)?,
             windows: Staged::new(stream)?,
         })
     }
@@ -116,21 +121,27 @@ impl Filler {
             return unsafe { batch.launch(shape, kernel) };
         }
 
-        let n_padded = points.len().next_power_of_two().max(32);
-        let step = |dial: usize, point: usize| {
-            let step = points[point.min(points.len() - 1)].dials[dial];
-            Step {
-                segment: step.segment - pass.windows[dial].first,
-                offset: step.offset,
-            }
+        // A lane takes every 32nd point. Absent points repeat the last.
+        let of_lane = |dial: usize, lane: usize| -> [_; MAX_POINTS / LANES] {
+            array::from_fn(|turn| points[(lane + turn * LANES).min(points.len() - 1)].dials[dial])
+        };
+        let offsets = |dial, lane| of_lane(dial, lane).map(|step| step.offset);
+        let segments = |dial: usize, lane| {
+            let first = pass.windows[dial].first;
+            u32::from_le_bytes(of_lane(dial, lane).map(|step| (step.segment - first) as u8))
         };
         let n_dials = pass.windows.len();
-        let steps = self.many_steps.send([n_dials, n_padded], step, batch)?;
+        let offsets = self.offsets.send([n_dials, LANES], offsets, batch)?;
+        let segments = self.segments.send([n_dials, LANES], segments, batch)?;
         let windows = self
             .windows
             .send([n_dials, 1], |dial, _| pass.windows[dial], batch)?;
-        let (steps, windows) = (batch.input(steps), batch.input(windows));
-        let shape = Launch::covering(n_events, GROUP_EVENTS);
+        let steps = BatchSteps {
+            offsets: batch.input(offsets),
+            segments: batch.input(segments),
+            windows: batch.input(windows),
+        };
+        let shape = Launch::blocks(n_events / GROUP, BATCH_BLOCK);
         macro_rules! launch {
             ($kernel:ident) => {
                 batch.launch(
@@ -138,7 +149,6 @@ impl Filler {
                     $kernel {
                         monolith,
                         steps,
-                        windows,
                         events,
                         sums,
                         oddities,
@@ -149,9 +159,9 @@ impl Filler {
         // SAFETY: the caller vouches for the rest; the steps are padded to the kernel's points, and
         // lie in windows that `Pass::new` found short enough.
         unsafe {
-            match n_padded {
-                32 => launch!(FitFill32),
-                64 => launch!(FitFill64),
+            match points.len().div_ceil(LANES) {
+                1 => launch!(FitFill32),
+                2 => launch!(FitFill64),
                 _ => launch!(FitFill128),
             }
         }

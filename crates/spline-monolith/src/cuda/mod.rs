@@ -18,7 +18,7 @@ pub(crate) struct Engine {
     stream: Stream,
     monolith_bytes: usize,
     steps: StepCarrier,
-    weights: DeviceBuffer<f32>,
+    pub weights: DeviceBuffer<f32>,
     /// Empty until the first download.
     host_weights: PinnedBuffer<f32>,
 }

@@ -244,3 +244,41 @@ fn a_per_dial_table_past_the_limit_is_refused() {
         "10000000000 weights (events times dials) are more than the limit",
     );
 }
+
+#[test]
+fn a_large_cuda_table_is_indexed_past_32_bits() {
+    const N_DIALS: usize = 1 << 12;
+    const N_EVENTS: usize = (1 << 20) + 40;
+    let Some(device) = test_support::gpu() else {
+        return;
+    };
+    if device.memory_bytes() < 2 * N_DIALS * N_EVENTS * size_of::<f32>() {
+        return test_support::skip("it needs a GPU of 35 GB");
+    }
+    let mut simulation = Simulation::default();
+    simulation.n_dials = N_DIALS;
+    let mut builder = Builder::new(simulation.dials(), N_EVENTS).unwrap();
+    let events = [39, (1 << 19) + 39, N_EVENTS - 1];
+    for event in events {
+        let row = [event as f32, 0.0, 0.0, 0.0];
+        builder
+            .add_rows(event, N_DIALS - 1, &[0.0, 1.0], &[row])
+            .unwrap();
+    }
+    let mut settings = Settings::default();
+    settings.per_dial = true;
+    let backend = Backend::Cuda(device.ordinal());
+    let mut reweighter = Reweighter::new(&builder.finish(), settings, backend).unwrap();
+    reweighter.run_resident(&[0.0; N_DIALS]).unwrap();
+    let (table, stream) = (
+        reweighter.device_weights().unwrap(),
+        gpu_core::Stream::new(device).unwrap(),
+    );
+    for event in events {
+        let end = (event + 1) * N_DIALS;
+        assert_eq!(
+            table.read(end - 2..end, &stream).unwrap(),
+            [1.0, event as f32]
+        );
+    }
+}
