@@ -56,14 +56,10 @@ pub fn all() -> Result<()> {
         file.strip_prefix(kernel_build::workspace_dir())
             .is_ok_and(|file| file.iter().any(|part| part == "tests"))
     };
-    let python_source: Vec<_> = python.into_iter().filter(|file| !is_test(file)).collect();
-    if python_source.is_empty() {
-        eprintln!("SKIPPED mypy: all the Python is in tests");
-    } else {
-        run(tool("mypy", "2.5.0")?
-            .args(["--strict", "--cache-dir=/dev/null"])
-            .args(python_source))?;
-    }
+    // In the tests' environment, which has NumPy's types.
+    run(crate::python::interpreter()?
+        .args(["-m", "mypy", "--strict", "--cache-dir=/dev/null"])
+        .args(python.into_iter().filter(|file| !is_test(file))))?;
 
     run(cargo(["clippy", "--all-targets"])
         .args(WHOLE_WORKSPACE)

@@ -35,11 +35,20 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 /// Runs `work` without the GIL.
 pub fn compute<T: Send>(py: Python<'_>, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
     let pool = pool_of_forked_process(py)?;
+    py.detach(|| on(pool, work))
+}
+
+fn on<T: Send>(pool: Option<&ThreadPool>, work: impl FnOnce() -> T + Send) -> T {
     LAST_LOOK.set(Instant::now());
-    py.detach(|| match pool {
+    match pool {
         Some(pool) => pool.install(work),
         None => work(),
-    })
+    }
+}
+
+/// A number that no other living thread has.
+fn this_thread() -> usize {
+    LAST_LOOK.with(|local| ptr::from_ref(local).addr())
 }
 
 /// A fork copies rayon's global pool without its threads, so a child makes a pool of its own.
@@ -109,12 +118,20 @@ impl<T: Send> Exclusive<T> {
         py: Python<'_>,
         work: impl FnOnce(&mut T) -> Result<U> + Send,
     ) -> Result<U> {
-        compute(py, || self.with(work))
+        let pool = pool_of_forked_process(py)?;
+        // A thread of the pool must not wait for the engine: the one that has it may need it.
+        py.detach(|| {
+            self.with(|engine| {
+                on(pool, || {
+                    self.holding_thread.store(this_thread(), Relaxed);
+                    work(engine)
+                })
+            })
+        })
     }
 
     /// Call it without the GIL, which the thread that has the engine may need.
     pub fn with<U>(&self, work: impl FnOnce(&mut T) -> Result<U>) -> Result<U> {
-        let this_thread = LAST_LOOK.with(|local| ptr::from_ref(local).addr());
         let refuse = |why| Err(PyRuntimeError::new_err(why).into());
         let mut engine = match self.engine.try_lock() {
             Ok(engine) => engine,
@@ -126,13 +143,13 @@ impl<T: Send> Exclusive<T> {
                     "another thread was using this object when the process was forked: make a new one",
                 );
             }
-            Err(_) if self.holding_thread.load(Relaxed) == this_thread => {
+            Err(_) if self.holding_thread.load(Relaxed) == this_thread() => {
                 return refuse("this object cannot be used from its own callback");
             }
             Err(_) => lock(&self.engine),
         };
         self.last_process.store(process::id(), Relaxed);
-        self.holding_thread.store(this_thread, Relaxed);
+        self.holding_thread.store(this_thread(), Relaxed);
         let result = work(&mut engine);
         self.holding_thread.store(0, Relaxed);
         result

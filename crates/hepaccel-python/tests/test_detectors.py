@@ -2,7 +2,6 @@
 
 import copy
 import pickle
-import shutil
 
 import numpy as np
 import pytest
@@ -149,8 +148,10 @@ def test_what_strips_leave_out_is_told(detectors):
 
 
 def test_trackml_files_keep_their_pixels_and_numbers(tmp_path):
-    radii = {2: 32, 4: 72, 6: 116}
-    rows = [f"{n},{r},0,{r / 10},8,{n}" for n, r in radii.items()] + ["9,260,0,26,13,2"]
+    radii = {2: 32, 4: 72, 6: 116, 8: 172}
+    rows = [f"{n},{r},{r * r / 1e4},{r / 10},8,{n}" for n, r in radii.items()] + [
+        "9,260,0,26,13,2"
+    ]
     for name in ("event000021000-hits.csv", "event000021001-hits.csv"):
         (tmp_path / name).write_text(
             "\n".join(["hit_id,x,y,z,volume_id,layer_id", *rows])
@@ -158,8 +159,14 @@ def test_trackml_files_keep_their_pixels_and_numbers(tmp_path):
     seeds = files.process(
         itk.Seeder(itk.trackml_layers(), device="cpu"), tmp_path / "event*"
     )
-    assert seeds.event.tolist() == [21000, 21001]
-    assert [ids.tolist() for ids in seeds.hit_ids] == [[2, 4, 6]] * 2
+    assert seeds.event.tolist() == [21000, 21000, 21001, 21001]
+    assert [ids.tolist() for ids in seeds.hit_ids] == [[2, 4, 6], [2, 4, 8]] * 2
+    assert_equals_text(
+        seeds,
+        text_columns(
+            command("itk", "seed", tmp_path / "event*", "--algorithm=triplets").stdout
+        ),
+    )
     assert seeds.counts["hits_outside_pixels"] == 2
     assert (8002, 8004) in itk.trackml_connections()
 
@@ -194,8 +201,8 @@ def test_a_failed_run_leaves_the_output_as_it_was(tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["hits.csv", "out.csv"]
 
 
-def test_files_must_agree_in_their_columns(simulated, tmp_path):
-    for name in ("hits.csv", "mixed.csv"):
-        shutil.copy(simulated / "hgcal" / name, tmp_path)
+def test_files_must_agree_in_their_columns(tmp_path):
+    (tmp_path / "a.csv").write_text("x,y,layer,energy\n0,0,0,20\n")
+    (tmp_path / "b.csv").write_text("x,y,layer,energy,time,time_error\n0,0,0,20,1,1\n")
     with pytest.raises(InputError, match="differ in their columns"):
         files.process(hgcal.Clusterer(device="cpu"), tmp_path / "*.csv")

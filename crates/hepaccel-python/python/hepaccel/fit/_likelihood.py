@@ -259,7 +259,7 @@ class Likelihood(Engine):
         values = small_on_host("point", point)
         if values.ndim > 1:
             raise InputError("a point has one dimension: `batch` takes many")
-        return values
+        return values if values.ndim else values.reshape(1)
 
     def _shape(self, sample: str) -> tuple[int, ...]:
         return tuple(len(edges) - 1 for edges in self._bins[sample].values())
@@ -332,9 +332,8 @@ def _as_one(point: tuple[Any, ...]) -> Point:
 def _call_back(
     function: EventWeights, point: _native.Array, sample: int, input: int
 ) -> Array:
-    return HOST.convert(
-        "event_weights", function(np.asarray(point), sample, input), "float64"
-    )
+    weights = function(np.asarray(point), sample, input)
+    return HOST.convert("event_weights", weights, "float64").ravel()
 
 
 def _toy(expected: Doubles, seed: int, toy: int) -> Doubles:
