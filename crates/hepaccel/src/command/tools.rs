@@ -35,6 +35,8 @@ pub enum Command {
         /// The same seed gives the same files
         #[arg(long, default_value_t = 1)]
         seed: u64,
+        #[command(flatten)]
+        itk: Box<super::itk::Simulated>,
     },
     /// List what is usable for --device
     #[command(after_help = "Example: hepaccel devices")]
@@ -74,10 +76,12 @@ impl Command {
                 output,
                 events,
                 seed,
+                itk,
             } => {
                 let mut simulation = Simulation::new(component);
                 (simulation.n_events, simulation.seed) =
                     (events.unwrap_or(simulation.n_events), seed);
+                itk.apply(&mut simulation)?;
                 let files = simulation.write(output)?;
                 Ok(files
                     .iter()

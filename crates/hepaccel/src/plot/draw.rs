@@ -15,6 +15,22 @@ impl Plot {
         register_font(FONT, FontStyle::Normal, dejavu::sans::regular())
             .map_err(|_| "the built-in font is damaged")?;
         let size = match &self.marks {
+            Marks::Tiles(_) => (1500, 1100),
+            // Each view of an event is square, so that circles are round.
+            Marks::Panels(Panels { plots, .. })
+                if matches!(
+                    &plots[..],
+                    [
+                        _,
+                        Some(Plot {
+                            marks: Marks::Event { .. },
+                            ..
+                        })
+                    ]
+                ) =>
+            {
+                (1440, 730)
+            }
             Marks::Panels(panels) => panels.size(),
             _ => SIZE,
         };
