@@ -2,8 +2,10 @@
 
 mod bundle;
 mod c;
+mod dependant;
 mod kernels;
 mod lint;
+mod python;
 mod shell;
 
 use std::path::PathBuf;
@@ -75,9 +77,19 @@ fn main() -> Result<()> {
             lint::all()?;
             run(cargo(["test", "--all-targets", "--no-fail-fast"]).args(WHOLE_WORKSPACE))?;
             run(cargo(["test", "--doc"]).args(WHOLE_WORKSPACE))?;
+            run(&mut cargo([
+                "test",
+                "--locked",
+                "--package=gpu-core",
+                "--features=model-check",
+                "--lib",
+                "interleavings",
+            ]))?;
             // The same targets give the same features, so only the shared libraries are new.
             run(cargo(["build", "--all-targets"]).args(WHOLE_WORKSPACE))?;
-            c::test()
+            dependant::test()?;
+            c::test()?;
+            python::test()
         }
         Chore::InstallC { prefix } => {
             kernels::build_unless_declined()?;

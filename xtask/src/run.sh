@@ -21,11 +21,10 @@ export CRITERION_HOME=$root/criterion
 sanitize() {
     local tool=$1 program=$2 log
     shift 2
-    # These repeat, on far more data, kernels that others cover, and would take racecheck hours.
-    [[ $tool == racecheck ]] && set -- --skip large "$@"
+    # Tests named `large` repeat kernels that others cover, on more data than the tools can take.
     # One test asks for more memory than the card has, and memcheck would count the refusal.
     if log=$(HEPACCEL_ALLOCATOR=off compute-sanitizer --tool "$tool" --error-exitcode 9 \
-        --require-cuda-init no "$program" --skip too_much_memory "$@" 2>&1); then
+        --require-cuda-init no "$program" --skip large --skip too_much_memory "$@" 2>&1); then
         echo "$tool ${program##*/}: $(grep -E 'test result|SUMMARY' <<<"$log" | tr -d '=\n')"
     else
         printf '%s %s FAILED\n%s\n' "$tool" "${program##*/}" "$log"
@@ -42,14 +41,17 @@ test)
     done
     ;;
 sanitize)
-    started=()
+    # More processes than three at a time only wait for each other's turns on the GPU.
     for program in "$root"/tests/*; do
+        # The command launches no kernel that the libraries' tests do not.
+        [[ $program == */hepaccel.* && $# == 0 ]] && continue
+        started=()
         for tool in memcheck racecheck initcheck; do
             sanitize $tool "$program" "${@:-cuda}" &
             started+=($!)
         done
+        for id in "${started[@]}"; do wait "$id" || status=1; done
     done
-    for id in "${started[@]}"; do wait "$id" || status=1; done
     ;;
 bench)
     for program in "$root"/benches/*; do

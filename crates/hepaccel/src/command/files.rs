@@ -53,45 +53,45 @@ impl EventFiles {
     pub fn run(self, job: &impl Job, backend: Backend) -> Result<()> {
         let mut options = Options::default();
         set!(options, from self: skip, max_events, streams, jagged);
-        self.files.run_with(job, backend, options)
+        self.files.run_with(job, backend, Some(options))
     }
 }
 
 impl Files {
     pub fn run(self, job: &impl Job, backend: Backend) -> Result<()> {
-        self.run_with(job, backend, Options::default())
+        self.run_with(job, backend, None)
     }
 
-    fn run_with(self, job: &dyn Job, backend: Backend, mut options: Options) -> Result<()> {
+    fn run_with(self, job: &dyn Job, backend: Backend, of_stream: Option<Options>) -> Result<()> {
+        let (is_stream, mut options) = (of_stream.is_some(), of_stream.unwrap_or_default());
         set!(options, from self: output, plot, no_provenance);
         (options.backend, options.columns) = (backend, self.column);
         options.monitor = Some(progress::monitor());
         let trace = self.trace.as_deref().map(Trace::start).transpose()?;
         let report = job.run(&options)?;
         options.monitor = None;
-        summarise(&report);
+        summarise(&report, is_stream);
         trace.map_or(Ok(()), |trace| {
             trace.finish(report.inputs.iter().chain(&options.output))
         })
     }
 }
 
-fn summarise(report: &Report) {
+fn summarise(report: &Report, is_stream: bool) {
     tell(format_args!("device: {}", report.device));
     report.notes.iter().for_each(tell);
     warn(report);
     let count = |count, thing| format!("{count} {thing}{}", if count == 1 { "" } else { "s" });
-    let seconds = report.elapsed.as_secs_f64();
-    if report.n_events == 0 {
-        return tell(format_args!(
-            "{} in {seconds:.2} s",
-            count(report.n_rows, "row")
+    let (rows, seconds) = (count(report.n_rows, "row"), report.elapsed.as_secs_f64());
+    if is_stream {
+        let (events, rate) = (
+            count(report.n_events, "event"),
+            report.n_events as f64 / seconds,
+        );
+        tell(format_args!(
+            "{events} gave {rows} in {seconds:.2} s: {rate:.1} events a second"
         ));
+    } else {
+        tell(format_args!("{rows} in {seconds:.2} s"));
     }
-    tell(format_args!(
-        "{} gave {} in {seconds:.2} s: {:.1} events a second",
-        count(report.n_events, "event"),
-        count(report.n_rows, "row"),
-        report.n_events as f64 / seconds
-    ));
 }

@@ -47,7 +47,7 @@ fn matching(name: &Path) -> Result<Vec<PathBuf>> {
     let pattern = file.to_str().filter(|text| text.contains(['*', '?', '[']));
     let pattern = match (file.metadata(), pattern) {
         (Ok(_), _) => return Ok(vec![name.to_owned()]),
-        (Err(cause), None) => return Err(Error::in_file(file, cause)),
+        (Err(_), None) => return Ok(hep_tables::open(file).map(|_| vec![name.to_owned()])?),
         (Err(_), Some(pattern)) => pattern,
     };
     // As in a shell, `*` passes over hidden files, such as another job's draft.

@@ -15,7 +15,6 @@ mod stream;
 pub(crate) use chain::{FileEvents, Origin};
 pub(crate) use companion::Companion;
 pub(crate) use inputs::{Inputs, read_bytes};
-pub(crate) use provenance::as_text;
 pub(crate) use resources::Devices;
 pub use resources::granted_cores;
 pub(crate) use run::{Run, execute};

@@ -1,14 +1,14 @@
 //! The record of how an output was made.
 
 use std::collections::BTreeMap;
-use std::fmt::{Debug, Display};
+use std::fmt::Debug;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak, mpsc};
 use std::thread::{self, JoinHandle};
 
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
@@ -96,9 +96,4 @@ pub(super) fn record(
         "inputs": checksums.finish(),
     });
     format!("{record:#}\n")
-}
-
-/// For `#[serde(serialize_with)]` on a setting that has a text form.
-pub(crate) fn as_text<S: Serializer>(value: &impl Display, to: S) -> Result<S::Ok, S::Error> {
-    to.collect_str(value)
 }

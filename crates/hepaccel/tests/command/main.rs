@@ -1,11 +1,16 @@
 //! The `hepaccel` command, as a user runs it.
 
+mod drivers;
 mod events;
 mod failures;
+mod fit;
+mod formats;
 mod hcal;
 mod hgcal;
 mod itk;
+mod manual;
 mod public_data;
+mod soak;
 mod streams;
 mod strips;
 mod tools;

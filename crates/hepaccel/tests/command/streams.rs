@@ -127,7 +127,7 @@ fn doubtful_runs_are_told_of_or_refused() {
     for (line, expected) in [
         ("a1.csv absent.csv", "absent.csv"),
         ("b*.csv", "b*.csv: no file matches"),
-        ("@list.txt", "list.txt, line 2: absent.csv"),
+        ("@list.txt", "list.txt, line 2: cannot read absent.csv"),
         ("@none.txt", "names no file"),
         (
             "a1.csv runs.csv",

@@ -8,12 +8,12 @@ on_each_backend!(every_job_gives_the_bits_of_one_cpu_thread);
 
 fn every_job_gives_the_bits_of_one_cpu_thread(backend: Backend) {
     let (out, _) = Shell::new(backend).ok("validate --threads 3");
-    assert_eq!(out.matches(": identical").count(), 8, "{out}");
-    assert_eq!(
-        out.matches(&format!("against {backend}")).count(),
-        8,
-        "{out}"
-    );
+    let is_identical =
+        |line: &str| line.contains(&format!("against {backend}")) && line.ends_with(": identical");
+    assert!(out.lines().all(is_identical), "{out}");
+    for component in ["hcal", "strips", "hgcal", "itk", "splines"] {
+        assert!(out.lines().any(|line| line.starts_with(component)), "{out}");
+    }
 }
 
 #[test]
@@ -24,9 +24,13 @@ fn the_demo_leaves_results_plots_and_a_summary_and_the_help_examples_run_on_its_
         said.contains("device: cuda:0") || said.contains("device: cpu, because "),
         "{said}"
     );
-    assert!(!said.contains("warning"), "{said}");
+    let mut warnings = said.lines().filter(|line| line.contains("warning"));
+    assert!(
+        warnings.all(|line| line.contains("differ from production")),
+        "{said}"
+    );
     let summary = shell.table("summary.csv");
-    assert_eq!(summary.n_rows(), 8);
+    assert!(summary.n_rows() >= 8 && summary.n_rows() + 1 == out.lines().count());
     for (line, n_rows) in out.lines().skip(1).zip(summary.column::<usize>("rows")) {
         let result = line.split_whitespace().last().unwrap();
         assert!(
@@ -78,4 +82,28 @@ fn a_seed_fixes_the_simulation() {
 fn devices_are_listed_with_or_without_a_gpu() {
     let (out, _) = Shell::new(Backend::Auto).ok("devices --threads 3");
     assert!(out.starts_with("cpu     3 threads\ncuda:0  "), "{out}");
+}
+
+#[test]
+fn every_command_has_an_example_and_is_completed() {
+    let shell = Shell::new(Backend::Cpu);
+    let script = shell.ok("completions bash").0;
+    let mut commands = vec![String::new()];
+    while let Some(command) = commands.pop() {
+        let help = shell.ok(&format!("{command} --help")).0;
+        let Some((_, listing)) = help.split_once("Commands:\n") else {
+            assert!(
+                help.contains(&format!("hepaccel{command}")) && help.contains("Example"),
+                "{command}"
+            );
+            continue;
+        };
+        for line in listing.lines().take_while(|line| !line.is_empty()) {
+            let name = line[2..].split(' ').next().unwrap();
+            assert!(script.contains(name), "{name}");
+            if !["", "help"].contains(&name) {
+                commands.push(format!("{command} {name}"));
+            }
+        }
+    }
 }

@@ -1,0 +1,187 @@
+//! Sixteen threads mix all five components on one device while the conditions change.
+//!
+//! `HEPACCEL_SOAK_SECONDS` makes it last longer.
+
+use std::sync::{Arc, RwLock};
+use std::time::{Duration, Instant};
+use std::{env, fs, thread};
+
+use hcal_conditions as hcal;
+use hgcal_layerclusters as hgcal;
+use itk_offload as itk;
+use sistrip_clusters as strips;
+use spline_monolith as splines;
+use test_support::Backend;
+
+const N_THREADS: usize = 16;
+const N_KINDS: usize = 6;
+/// Sets of conditions, which take turns, each with its own events.
+const N_VERSIONS: u64 = 3;
+
+test_support::on_each_backend!(a_large_mixed_load_keeps_its_bits_and_its_memory);
+
+/// Conditions and events. Each new one must be uploaded again.
+struct Epoch {
+    version: u64,
+    calorimeter: Arc<hcal::Conditions>,
+    digis: hcal::simulate::Events,
+    tracker: (strips::Conditions, strips::Cabling),
+    raw: strips::RawEvent,
+    showers: hgcal::simulate::Event,
+    tracks: itk::simulate::Event,
+    monolith: splines::Monolith,
+}
+
+#[derive(Debug, PartialEq)]
+enum Outcome {
+    Hits(hcal::Hits),
+    Strips(strips::Clustered),
+    Showers(hgcal::Output),
+    Seeds(itk::Seeds),
+    Weights(Vec<u32>),
+}
+
+type Engine<'a> = Box<dyn FnMut() -> Outcome + 'a>;
+
+impl Epoch {
+    fn new(version: u64) -> Self {
+        let calorimeter = hcal::simulate::Simulation::new(hcal::Era::Run1, version);
+        let tracker = strips::Simulator::new(100 + 50 * version as usize, version).unwrap();
+        let mut sample = splines::Simulation::default();
+        sample.seed = version;
+        let n_hits = 2000 + 1000 * version as usize;
+        Self {
+            version,
+            calorimeter: Arc::clone(calorimeter.conditions(1)),
+            digis: calorimeter.events(1, 0..2),
+            tracker: (
+                strips::Conditions::from_strips(tracker.conditions()).unwrap(),
+                strips::Cabling::new(tracker.cabling()).unwrap(),
+            ),
+            raw: tracker.event(1).unwrap().raw,
+            showers: hgcal::simulate::Simulation::default().event(version, 0),
+            tracks: itk::simulate::event(&itk::simulate::Config::with_hits(n_hits), version)
+                .unwrap(),
+            monolith: sample.monolith().unwrap(),
+        }
+    }
+
+    fn engine(&self, kind: usize, backend: Backend) -> Engine<'_> {
+        let model = itk::simulate::detector();
+        match kind {
+            0 => {
+                let conditions = Arc::clone(&self.calorimeter);
+                let mut engine =
+                    hcal::Reconstructor::new(conditions, Default::default(), backend).unwrap();
+                Box::new(move || Outcome::Hits(engine.run(self.digis.digis().unwrap()).unwrap()))
+            }
+            1 => {
+                let (conditions, cabling) = &self.tracker;
+                let mut engine = strips::Clusterizer::new(
+                    conditions,
+                    Some(cabling),
+                    Default::default(),
+                    backend,
+                )
+                .unwrap();
+                Box::new(move || Outcome::Strips(engine.run_raw(&self.raw).unwrap()))
+            }
+            2 => {
+                let mut engine = hgcal::Clusterer::new(Default::default(), backend).unwrap();
+                Box::new(move || Outcome::Showers(engine.run(&self.showers.hits()).unwrap()))
+            }
+            3 => {
+                let mut engine =
+                    itk::TripletSeeder::new(&model, Default::default(), backend).unwrap();
+                Box::new(move || Outcome::Seeds(engine.run(&self.tracks.hits()).unwrap()))
+            }
+            4 => {
+                let table = itk::simulate::connections();
+                let mut engine =
+                    itk::GbtsSeeder::new(&model, &table, Default::default(), backend).unwrap();
+                Box::new(move || Outcome::Seeds(engine.run(&self.tracks.hits()).unwrap()))
+            }
+            _ => {
+                let mut engine =
+                    splines::Reweighter::new(&self.monolith, Default::default(), backend).unwrap();
+                let values = vec![0.3; self.monolith.dials().len()];
+                Box::new(move || {
+                    let weights = engine.run(&values).unwrap().values;
+                    Outcome::Weights(weights.iter().map(|weight| weight.to_bits()).collect())
+                })
+            }
+        }
+    }
+}
+
+/// The bytes that the process holds on the host, and on the device.
+fn memory(backend: Backend) -> [usize; 2] {
+    let pages = fs::read_to_string("/proc/self/statm").unwrap_or_default();
+    let resident = pages
+        .split(' ')
+        .nth(1)
+        .map_or(0, |count| count.parse().unwrap());
+    let stats = backend
+        .device()
+        .unwrap()
+        .map(|device| device.memory_stats());
+    [
+        4096 * resident,
+        stats.map_or(0, |stats| stats.live + stats.cached),
+    ]
+}
+
+fn a_large_mixed_load_keeps_its_bits_and_its_memory(backend: Backend) {
+    let seconds = env::var("HEPACCEL_SOAK_SECONDS").map_or(1, |text| text.parse().unwrap());
+    let expect = |epoch: Epoch| std::array::from_fn(|kind| epoch.engine(kind, Backend::Cpu)());
+    let expected: Vec<[Outcome; N_KINDS]> = (0..N_VERSIONS).map(Epoch::new).map(expect).collect();
+    let current = RwLock::new(Arc::new(Epoch::new(0)));
+    let (start, length) = (Instant::now(), Duration::from_secs(seconds));
+    let work = |first_kind: usize| {
+        let mut n_runs = 0;
+        for kind in (0..N_KINDS).cycle().skip(first_kind) {
+            let epoch = Arc::clone(&current.read().unwrap());
+            let mut engine = epoch.engine(kind, backend);
+            for _ in 0..4 {
+                assert!(
+                    engine() == expected[epoch.version as usize][kind],
+                    "kind {kind}"
+                );
+                n_runs += 1;
+            }
+            if start.elapsed() > length {
+                break;
+            }
+        }
+        n_runs
+    };
+    let (mut peaks, mut n_changes) = ([[0; 2]; 2], 0);
+    let n_runs: u64 = thread::scope(|scope| {
+        let threads: Vec<_> = (0..N_THREADS)
+            .map(|number| scope.spawn(move || work(number)))
+            .collect();
+        while start.elapsed() < length {
+            n_changes += 1;
+            let next = Arc::new(Epoch::new(n_changes % N_VERSIONS));
+            *current.write().unwrap() = next;
+            let half = &mut peaks[usize::from(2 * start.elapsed() > length)];
+            *half = [0, 1].map(|side| half[side].max(memory(backend)[side]));
+        }
+        threads
+            .into_iter()
+            .map(|thread| thread.join().unwrap())
+            .sum()
+    });
+    println!(
+        "{n_runs} runs and {n_changes} changes of conditions; host and device bytes in each half: {peaks:?}"
+    );
+    // The caches of the streams need some time to fill.
+    if seconds >= 60 {
+        assert!(
+            (0..2).all(|side| peaks[1][side] * 10 <= peaks[0][side] * 11),
+            "{peaks:?}"
+        );
+    } else {
+        test_support::skip("the check for flat memory needs HEPACCEL_SOAK_SECONDS of 60 or more");
+    }
+}
