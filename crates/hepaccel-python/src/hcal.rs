@@ -12,17 +12,20 @@ use pyo3::prelude::*;
 use crate::calls::{Exclusive, compute};
 use crate::error::{Error, Result};
 use crate::input::{DeviceColumns, HostColumns, stream_on};
-use crate::output::{Array, Columns};
+use crate::output::Columns;
 use crate::settings::Serde;
-use crate::tables::{in_file, read_bytes, read_text};
+use crate::tables::{self, in_file, read_bytes, read_text};
 
 /// What a user should be told.
 type Warnings = Vec<String>;
+type Store = Exclusive<ConditionsStore>;
 
 #[pyclass(frozen, module = "hepaccel._native")]
 pub struct HcalConditions {
     manifest: PathBuf,
-    store: Exclusive<ConditionsStore>,
+    /// Each reads only the kinds that it needs.
+    for_hits: Store,
+    for_trigger: Store,
 }
 
 #[pymethods]
@@ -35,8 +38,12 @@ impl HcalConditions {
                 _ => Manifest::from_yaml,
             };
             let parsed = parse(&read_text(&manifest)?).map_err(in_file(&manifest))?;
-            let store = Exclusive::new(ConditionsStore::new(parsed));
-            Ok(Self { manifest, store })
+            let store = |kinds| Store::new(ConditionsStore::new(parsed.clone().only(kinds)));
+            Ok(Self {
+                for_hits: store(hcal::Reconstructor::KINDS),
+                for_trigger: store(LutBuilder::KINDS),
+                manifest,
+            })
         })
     }
 
@@ -48,7 +55,7 @@ impl HcalConditions {
         gpu: Option<usize>,
     ) -> Result<(Columns, Warnings)> {
         compute(py, || {
-            let (conditions, mut warnings) = self.of_run(run)?;
+            let (conditions, mut warnings) = self.of_run(&self.for_trigger, run)?;
             let luts = LutBuilder::new(settings.0, crate::backend(gpu))?.run(&conditions)?;
             warnings.extend(luts.assumptions);
             let mut columns = channel_columns(conditions.era(), &luts.channel)?;
@@ -59,9 +66,9 @@ impl HcalConditions {
 }
 
 impl HcalConditions {
-    fn of_run(&self, run: u32) -> Result<(Arc<Conditions>, Warnings)> {
+    fn of_run(&self, store: &Store, run: u32) -> Result<(Arc<Conditions>, Warnings)> {
         let folder = self.manifest.parent().unwrap_or(Path::new(""));
-        self.store.with(|store| {
+        store.with(|store| {
             let conditions = store.for_run(run, |file| read_bytes(&folder.join(file)));
             let conditions = conditions.map_err(in_file(&self.manifest))?;
             let reports = store.take_reports();
@@ -147,7 +154,8 @@ impl Reconstructor {
             if let Some((_, engine)) = slot.as_mut().filter(|(current, _)| *current == run) {
                 return Ok((work(engine)?, Vec::new()));
             }
-            let (conditions, mut warnings) = self.conditions.get().of_run(run)?;
+            let all = self.conditions.get();
+            let (conditions, mut warnings) = all.of_run(&all.for_hits, run)?;
             warnings.extend(conditions.assumptions(&self.settings));
             let engine = hcal::Reconstructor::new(
                 conditions,
@@ -167,7 +175,7 @@ pub fn read_hcal_table(
     kind: &str,
     era: &str,
     unit: Option<&str>,
-) -> Result<(Columns, Vec<(String, Array)>, Warnings)> {
+) -> Result<(Columns, tables::Table, Warnings)> {
     let (kind, era, unit) = (
         kind.parse()?,
         era.parse()?,

@@ -63,7 +63,7 @@ impl Clusterer {
         let (time, time_error) = clusters.times.map(|t| (t.time, t.time_error)).unzip();
         let (offsets, rows) = clusters.members.map(|m| (m.offsets, m.rows)).unzip();
         let mut of_clusters = columns!(clusters => layer, seed_detid, cells, energy, x, y, z;
-            time: time, time_error: time_error, members_offsets: offsets, members: rows);
+            time: time, time_error: time_error, members: rows, members_offsets: offsets);
         if let Some(sums) = clusters.sums {
             of_clusters.extend(columns!(sums => leading_hit, weight, weighted_x, weighted_y));
         }
@@ -96,7 +96,7 @@ impl Clusterer {
             let (clusters, labels) = (engine.copy_clusters()?, engine.copy_labels()?);
             Ok((
                 columns!(clusters => layer, seed_detid, cells, energy, x, y, z, time, time_error;
-                    members_offsets: clusters.member_offsets, members: clusters.member_rows),
+                    members: clusters.member_rows, members_offsets: clusters.member_offsets),
                 columns!(labels => rho, cluster;
                     is_seed: DeviceFlags(labels.is_seed), nearest_higher: labels.nearest_higher, delta: labels.delta),
                 labels.n_below_cut,

@@ -14,7 +14,7 @@ use crate::output::Array;
 
 /// The names of columns, each with NumPy's name for its type.
 type Wanted = Vec<(String, String)>;
-type Table = Vec<(String, Array)>;
+pub type Table = Vec<(String, Array)>;
 /// A run and an event number.
 type Id = (Option<u64>, Option<u64>);
 

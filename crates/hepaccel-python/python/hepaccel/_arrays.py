@@ -33,11 +33,13 @@ class NumPy:
             raise InputError(f"{name} holds {array.dtype} values, and not numbers")
         return array
 
-    def convert(self, name: str, values: object, dtype: str) -> Array:
+    def convert(self, name: str, values: Any, dtype: str) -> Array:
         """A contiguous array of `dtype`: `values` itself, if it is one already.
 
         Floats are rounded. An integer that would change is an error.
         """
+        if type(values) is self.xp.ndarray and values.dtype == dtype:
+            return self._dense(values)
         array = self.as_array(name, values)
         if array.dtype == dtype:
             return self._dense(array)

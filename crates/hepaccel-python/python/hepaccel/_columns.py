@@ -5,6 +5,7 @@ import warnings
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -47,17 +48,17 @@ class Lists:
 
 
 class Columns(dict[str, Array]):
-    """Columns by name, also as attributes: `clusters["x"]` or `clusters.x`.
+    """Columns by name, also as attributes: `clusters["x"]` or `clusters.x`."""
 
-    Attributes:
-        counts: What the engine counted on its way, by name.
-        warnings: What it left out, assumed or doubted.
-    """
+    @cached_property
+    def counts(self) -> Counter[str]:
+        """What the engine counted on its way, by name."""
+        return Counter()
 
-    def __init__(self, columns: Any = ()) -> None:
-        super().__init__(columns)
-        self.counts: Counter[str] = Counter()
-        self.warnings: list[str] = []
+    @cached_property
+    def warnings(self) -> list[str]:
+        """What it left out, assumed or doubted."""
+        return []
 
     def __getattr__(self, name: str) -> Array:
         if name in self:
@@ -81,11 +82,16 @@ def wrap(
     library: NumPy = HOST,
     gpu: int | None = None,
 ) -> Columns:
-    """The extension's arrays as the library's. `x` and `x_offsets` become lists."""
-    columns = Columns((n, library.wrap(a, gpu)) for n, a in arrays if a is not None)
-    for name in [name for name in columns if name.endswith(_OFFSETS)]:
-        stem = name.removesuffix(_OFFSETS)
-        columns[stem] = Lists(columns.pop(name), columns[stem])
+    """The extension's arrays as the library's. `x_offsets` makes lists of an earlier `x`."""
+    columns = Columns()
+    for name, array in arrays:
+        if array is None:
+            continue
+        if name.endswith(_OFFSETS):
+            stem = name.removesuffix(_OFFSETS)
+            columns[stem] = Lists(library.wrap(array, gpu), columns[stem])
+        else:
+            columns[name] = library.wrap(array, gpu)
     return columns
 
 

@@ -76,7 +76,7 @@ class Engine:
         The first result turns arrays of the second into columns of the input's library.
         """
         libraries = [library_of(name, column) for name, column in columns.items()]
-        if all(library is HOST for library in libraries):
+        if libraries.count(HOST) == len(libraries):
             return wrap, native.run(columns, *arguments)
         placed = zip(libraries, columns.items(), strict=True)
         spans = {name: library.span(column) for library, (name, column) in placed}

@@ -19,7 +19,7 @@ Types: TypeAlias = Mapping[str, str]
 
 
 def names_of(table: Table) -> list[str]:
-    if isinstance(table, Mapping):
+    if isinstance(table, (dict, Mapping)):
         return list(table)
     if isinstance(table, np.ndarray) and table.dtype.names:
         return list(table.dtype.names)

@@ -194,7 +194,8 @@ class _StripEngine(EventEngine):
     def _counted(
         self, columns: Columns, dropped: list[str], n_without_conditions: int
     ) -> Columns:
-        columns.counts.update(dropped)
+        if dropped:
+            columns.counts.update(dropped)
         if n_without_conditions:
             columns.counts[_WITHOUT_CONDITIONS] = n_without_conditions
         return columns
