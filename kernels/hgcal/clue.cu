@@ -228,7 +228,7 @@ extern "C" __global__ void __launch_bounds__(LABEL_BLOCK)
     const auto label_all = [&](auto load) {
         bool is_finished = true;
 #pragma unroll 1
-        for (uint32_t rank = begin; rank < end; rank += LABEL_BLOCK) {
+        for (uint32_t rank = begin; rank < end; rank += blockDim.x) {
             const uint32_t link = load(links + rank);
             uint32_t top = faults ? NO_CLUSTER : link;
 #pragma unroll 1

@@ -33,6 +33,7 @@ class Walk {
 
     __device__ __forceinline__ void run(uint32_t head) {
         const Link top = links[head];
+        prefetch(head, top.run_length);
         const float4 second = __ldg(hits.positions + top.middle);
         Filter start(__ldg(hits.positions + top.outer), top.barrels & 4, second);
         if (!start.add(second, top.barrels & 2, cuts)) return;
@@ -72,6 +73,7 @@ class Walk {
                 if (steps > MAX_STEPS_PER_HEAD) return;
                 Filter trial = filter;
                 const uint32_t next = links[link].next, next_length = links[link].next_length;
+                prefetch(next, next_length);
                 if (!add(trial, link)) continue;
                 filter = trial;
                 memory.path[depth] = link, memory.ends[depth] = end, memory.strides[depth] = gap;
@@ -93,6 +95,14 @@ class Walk {
     const GraphCuts& cuts;
     const uint32_t level;
     Memory& memory;
+
+    // Has the start of a run arrive while the filter works.
+    __device__ void prefetch(uint32_t first, uint32_t length) const {
+#pragma unroll
+        for (uint32_t k = 0; k < 4; ++k) {
+            if (k < length) asm volatile("prefetch.global.L1 [%0];" ::"l"(&links[first + k].level));
+        }
+    }
 
     __device__ uint32_t hit_of(uint32_t link) const { return hits.tags[links[link].inner].hit; }
 

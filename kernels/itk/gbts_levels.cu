@@ -17,33 +17,35 @@ __device__ inline uint32_t first_from(const Link* links, uint32_t low, uint32_t 
     return low;
 }
 
-// The level of a link's inner edge. Any thread may work out any level and leave it for the others,
-// so none waits. Returns more than MAX_LEVEL for a chain that is too long.
-__device__ inline uint32_t level_of(Link* links, uint32_t link) {
+// The level of the edge that has the run of `length` links from `first` on, or more than MAX_LEVEL.
+// Any thread may work out any link's level and leave it for the others, so none waits.
+__device__ inline uint32_t level_above(Link* links, uint32_t first, uint32_t length) {
+    constexpr uint32_t AT_ONCE = 4;
     const auto known = [&](uint32_t index)->volatile uint8_t& { return links[index].level; };
-    uint32_t parents[MAX_LEVEL];
-    uint32_t depth = 0;
-    uint32_t level = known(link);
-    while (level == 0 || depth > 0) {
-        if (level != 0) link = parents[--depth];
-        const uint32_t first = links[link].next, end = first + links[link].next_length;
-        uint32_t unknown = NO_INDEX;
-        level = 1;
-        for (uint32_t child = first; child < end; ++child) {
-            const uint32_t below = known(child);
-            if (below == 0) unknown = child;
-            level = max(level, below + 1);
+    uint32_t path[MAX_LEVEL];
+    for (uint32_t depth = 0;;) {
+        const uint32_t begin = depth == 0 ? first : links[path[depth - 1]].next;
+        const uint32_t end = begin + (depth == 0 ? length : links[path[depth - 1]].next_length);
+        uint32_t unknown = NO_INDEX, level = 1;
+        for (uint32_t link = begin; link < end; link += AT_ONCE) {
+            uint32_t below[AT_ONCE];
+#pragma unroll
+            for (uint32_t k = 0; k < AT_ONCE; ++k) below[k] = known(min(link + k, end - 1));
+#pragma unroll
+            for (uint32_t k = 0; k < AT_ONCE; ++k) {
+                if (below[k] == 0) unknown = min(link + k, end - 1);
+                level = max(level, below[k] + 1);
+            }
         }
         if (level > MAX_LEVEL || depth == MAX_LEVEL) return MAX_LEVEL + 1;
-        if (unknown == NO_INDEX) {
-            known(link) = level;
+        if (unknown != NO_INDEX) {
+            path[depth++] = unknown;
+        } else if (depth > 0) {
+            known(path[--depth]) = level;
         } else {
-            parents[depth++] = link;
-            link = unknown;
-            level = 0;
+            return level;
         }
     }
-    return level;
 }
 
 }  // namespace itk
@@ -88,26 +90,19 @@ extern "C" __global__ void __launch_bounds__(HIT_BLOCK)
     GraphTotals& totals = *graph.totals;
     const uint64_t n_links = totals.links;
     if (n_links > graph.room.links) return;
+    uint32_t edges = 0;
     for (uint32_t i = hep::global_thread(); i - hep::lane() < n_links;
          i += gridDim.x * blockDim.x) {
-        uint32_t level = 0;
-        if (i < n_links) {
-            // Each link's own thread goes first, so that a long run's first finds the rest done.
-            const uint32_t own = itk::level_of(graph.links, i);
-            const uint32_t end = i + graph.links[i].run_length;
-            if (i < end) level = own + 1;
-            for (uint32_t link = i + 1; link < end; ++link) {
-                level = max(level, itk::level_of(graph.links, link) + 1);
-            }
-        }
-        level = min(level, MAX_LEVEL + 1);
-        const uint32_t edges = __ballot_sync(hep::FULL_WARP, level > 0);
-        if (hep::lane() == 0) atomicAdd(&totals.edges, __popc(edges));
+        // Each link's own thread goes first, so that a long run's first finds the rest done.
+        if (i < n_links) itk::level_above(graph.links, i, 1);
+        const uint32_t length = i < n_links ? graph.links[i].run_length : 0;
+        const uint32_t level = length > 0 ? itk::level_above(graph.links, i, length) : 0;
+        edges += __popc(__ballot_sync(hep::FULL_WARP, level > 0));
         const uint32_t peers = __match_any_sync(hep::FULL_WARP, level);
         const uint32_t leader = __ffs(peers) - 1;
         uint32_t slot = 0;
         if (hep::lane() == leader && level >= min_level) {
-            atomicMax(&totals.levels, level);
+            if (level > totals.levels) atomicMax(&totals.levels, level);
             if (level <= MAX_LEVEL) slot = atomicAdd(&totals.heads[level], __popc(peers));
         }
         slot = __shfl_sync(hep::FULL_WARP, slot, leader) + __popc(peers & hep::lanes_below());
@@ -115,4 +110,5 @@ extern "C" __global__ void __launch_bounds__(HIT_BLOCK)
             graph.heads[size_t(level - 1) * graph.room.heads_per_level + slot] = i;
         }
     }
+    if (hep::lane() == 0 && edges > 0) atomicAdd(&totals.edges, edges);
 }

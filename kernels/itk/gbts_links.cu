@@ -16,13 +16,16 @@ constexpr uint32_t SHARED_LINKS = 64;
 
 constexpr uint32_t QUEUED_PAIRS = 2 * hep::WARP;
 
-// Two edges that pass the widest cuts.
+// Two edges that may be linked, by their far nodes.
 struct Pair {
-    uint32_t inner_edge;
-    // Eight times the outer node, plus its partner's flags.
+    // As in `InnerEdge`.
+    uint32_t inner;
+    // Eight times the node, plus its partner's flags.
     uint32_t outer;
-    float kink;
 };
+
+// More than the relative error of an edge's rough values.
+constexpr float ROUGHNESS = 1.0e-5f;
 
 struct LinkCounts {
     uint32_t inner_edges, edges, links;
@@ -61,7 +64,8 @@ __device__ inline Span span_of(const Node& node, const Partner& partner, const S
             arc.length - arc.count, partner.flags};
 }
 
-// Few pairs pass the cheap cuts, so those that do wait in a queue until they fill the warp.
+// Edges are matched by rough values and slightly wider cuts. Few pairs pass, so those that do wait
+// in a queue until they fill the warp, and then meet the exact cuts.
 class LinkSearch {
    public:
     __device__ LinkSearch(uint32_t place, const SortedHits& hits, const GraphCuts& cuts,
@@ -81,7 +85,8 @@ class LinkSearch {
         const float4 at = __ldg(hits.positions + place);
         node = {hits.tags[place].phi, at.w, at.z};
         in_barrel = layer.is_barrel;
-        tolerance = bend_tolerance(node.r, cuts);
+        const float exact = fminf(cuts.dcurvature_max, __fdividef(cuts.dphi_max, node.r));
+        tolerance = exact + ROUGHNESS * (exact + cuts.bend_forward);
         for (uint32_t done = 0; done < layer.partners; done += hep::WARP) {
             Span own = {};
             if (done + hep::lane() < layer.partners) {
@@ -149,8 +154,12 @@ class LinkSearch {
             if (passing == 0) continue;
             counts.edges += __popc(passing);
             if (counts.edges > MAX_EDGES_PER_NODE) return;
-            float exp_eta = 0.0f, bend = 0.0f;
-            if (passes) exp_eta = step.exp_eta(), bend = step.bend();
+            const float inverse_dr = __fdividef(1.0f, step.dr),
+                        steepness = fabsf(step.dz) * inverse_dr;
+            const float secant_squared = fmaf(steepness, steepness, 1.0f);
+            const float rise = fmaf(secant_squared, rsqrtf(secant_squared), steepness);
+            const float exp_eta = step.dz > 0.0f ? __fdividef(1.0f, rise) : rise;
+            const float bend = step.dphi * inverse_dr;
             if constexpr (IS_OUTER) {
                 for (uint32_t todo = passing; todo; todo &= todo - 1) {
                     const uint32_t lane = __ffs(todo) - 1;
@@ -168,7 +177,7 @@ class LinkSearch {
 
     // Queues the pairs of one outer edge.
     __device__ __forceinline__ void match(float exp_eta, float bend, uint32_t outer) {
-        const float widest = cuts.tau_ratio_max + GAP_ALLOWANCE;
+        const float widest = cuts.tau_ratio_max + GAP_ALLOWANCE + ROUGHNESS;
 #pragma unroll 1
         for (uint32_t done = 0; done < counts.inner_edges; done += hep::WARP) {
             const InnerEdge& edge = edges[done + hep::lane()];
@@ -177,30 +186,31 @@ class LinkSearch {
                 (fabsf(bend - edge.bend) <= tolerance) & (kink <= widest * edge.exp_eta);
             const uint32_t passing = lanes_where(passes);
             if (passing == 0) continue;
-            if (passes)
-                queue[(queued + rank_in(passing)) % QUEUED_PAIRS] = {done + hep::lane(), outer,
-                                                                     kink};
+            if (passes) queue[(queued + rank_in(passing)) % QUEUED_PAIRS] = {edge.node, outer};
             queued += __popc(passing);
             if (queued - drained >= hep::WARP) drain();
         }
     }
 
-    // Applies the remaining cuts to the oldest pairs, and lists their links.
+    // Applies the exact cuts to the oldest pairs, and lists their links.
     __device__ __forceinline__ void drain() {
         __syncwarp();
         const uint32_t count = min(queued - drained, hep::WARP);
         const Pair pair = queue[(drained + min(hep::lane(), count - 1)) % QUEUED_PAIRS];
         drained += count;
-        const InnerEdge edge = edges[pair.inner_edge];
-        const uint32_t inner = edge.node / 4, outer = pair.outer / 8;
+        const uint32_t inner = pair.inner / 4, outer = pair.outer / 8;
+        const float4 first = __ldg(hits.positions + inner), last = __ldg(hits.positions + outer);
+        const Step before({hits.tags[inner].phi, first.w, first.z}, node);
+        const Step after(node, {hits.tags[outer].phi, last.w, last.z});
+        const float exp_eta = before.exp_eta(), kink = fabsf(after.exp_eta() - exp_eta);
         const uint8_t barrels =
-            (edge.node & PARTNER_IS_BARREL) + 2 * in_barrel + 4 * (pair.outer & PARTNER_IS_BARREL);
-        bool passes = hep::lane() < count &&
-                      is_straight(pair.kink, edge.exp_eta, edge.node, in_barrel, pair.outer, cuts);
+            (pair.inner & PARTNER_IS_BARREL) + 2 * in_barrel + 4 * (pair.outer & PARTNER_IS_BARREL);
+        bool passes = (hep::lane() < count) &
+                      (fabsf(after.bend() - before.bend()) <= bend_tolerance(node.r, cuts)) &
+                      is_straight(kink, exp_eta, pair.inner, in_barrel, pair.outer, cuts);
         if (passes && barrels == ALL_BARRELS) {
-            const Circle circle(__ldg(hits.positions + inner), __ldg(hits.positions + place),
-                                __ldg(hits.positions + outer));
-            passes = fits_barrels(circle, pair.kink, edge.exp_eta, cuts);
+            const Circle circle(first, __ldg(hits.positions + place), last);
+            passes = fits_barrels(circle, kink, exp_eta, cuts);
         }
         const uint32_t passing = lanes_where(passes);
         const uint32_t slot = counts.links + rank_in(passing);

@@ -74,7 +74,7 @@ HEP_SHARED struct GraphCuts {
 
 HEP_SHARED constexpr float FAR_RADIUS = 550.0f;
 
-// An edge that ends at the node in hand.
+// An edge that ends at the node in hand, with its rough e^-eta and dphi / dr.
 HEP_SHARED struct InnerEdge {
     float exp_eta;
     float bend;

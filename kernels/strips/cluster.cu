@@ -108,7 +108,8 @@ __device__ __forceinline__ void link_strips(Tile& tile, const Calibration& calib
 // Writes:   `needed` and clusters.counts, always; the columns, which are complete only if `room`
 //           covers the counts; scan_state; zeros to next_scan_state, which saves the next launch a
 //           fill.
-// Assumes:  a slot's digis have distinct strips inside its module, and ADCs of 8 bits.
+// Assumes:  a slot's digis have distinct strips inside its module, and ADCs of 8 bits; blocks start
+//           in the order of their index, as CUB's scan also assumes.
 // CPU twin: cpu::Finder, bit for bit.
 //
 // Six blocks to a multiprocessor cap the registers at 40; cards with fewer threads ignore that.
@@ -118,7 +119,9 @@ extern "C" __global__ void __launch_bounds__(CLUSTER_BLOCK, 6)
                     uint64_t* next_scan_state, ClustersView clusters, Capacity room,
                     ClusterCounts* needed) {
     __shared__ Tile tile;
-    const uint32_t tile_index = hep::take_tile(scan_state);
+    // Not take_tile: it costs a trip to memory, and crowds the busy first tiles onto few
+    // processors.
+    const uint32_t tile_index = blockIdx.x;
     if (hep::global_thread() <= gridDim.x) next_scan_state[hep::global_thread()] = 0;
     const uint32_t n_digis = begin_tile(tile, tile_index * TILE_MODULES, calibration, slots);
     __syncthreads();

@@ -78,11 +78,11 @@ impl Algorithm {
         }
     }
 
-    fn export(self, hits: &Hits) -> OffloadBuffer {
+    fn export(self, factory: &WorkFactory, hits: &Hits) -> OffloadBuffer {
         let (model, table) = (trackml::detector(), trackml::connections());
         let buffer = match self {
-            Self::Gbts => OffloadBuffer::gbts_job(hits, &model, &table, GbtsSettings::default()),
-            Self::Triplets => OffloadBuffer::triplet_job(hits, TripletSettings::default()),
+            Self::Gbts => factory.gbts_job(hits, &model, &table, GbtsSettings::default()),
+            Self::Triplets => factory.triplet_job(hits, TripletSettings::default()),
         };
         buffer.unwrap()
     }
@@ -136,7 +136,7 @@ impl Workload {
         }
     }
 
-    /// From an offload buffer to a buffer of seeds: one work item made, run and dropped.
+    /// From an offload buffer, pinned for a GPU, to a buffer of seeds: one work item made, run and dropped.
     fn factory(
         &self,
         algorithm: Algorithm,
@@ -149,12 +149,12 @@ impl Workload {
         factory
             .replay(&OffloadBuffer::detector_model(trackml::detector()))
             .unwrap();
+        let hits = self.hits(algorithm);
+        let inputs = hits.each_ref().map(|hits| algorithm.export(&factory, hits));
         let run = move |input: &OffloadBuffer| {
             let work = factory.create_work(code, input).unwrap().into_work();
             work.unwrap().run().unwrap()
         };
-        let hits = self.hits(algorithm);
-        let inputs = hits.each_ref().map(|hits| algorithm.export(hits));
         self.check(algorithm, &hits[1], run(&inputs[1]).seeds().unwrap());
         move |bencher| {
             bencher.iter_custom(|iterations| {

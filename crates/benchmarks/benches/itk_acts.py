@@ -25,17 +25,23 @@ class Feeder(examples.IAlgorithm):
         super().__init__("feeder", QUIET)
         self.output = examples.WriteDataHandle(self, acts.SpacePointContainer, "points")
         self.output.initialize("points")
-        self.clusters = examples.WriteDataHandle(self, examples.ClusterContainer, "clusters")
+        self.clusters = examples.WriteDataHandle(
+            self, examples.ClusterContainer, "clusters"
+        )
         self.clusters.initialize("clusters")
         self.started = 0.0
         with gzip.open(hits, "rt") as file:
-            rows = [row for row in csv.DictReader(file) if row["volume_id"] in PIXEL_VOLUMES]
+            rows = [
+                row for row in csv.DictReader(file) if row["volume_id"] in PIXEL_VOLUMES
+            ]
         self.places = [[float(row[axis]) for axis in "xyz"] for row in rows]
         self.links = [self.link(index, row) for index, row in enumerate(rows)]
 
     @staticmethod
     def link(index: int, row: dict[str, str]) -> acts.SourceLink:
-        volume, layer, module = (int(row[f"{part}_id"]) for part in ("volume", "layer", "module"))
+        volume, layer, module = (
+            int(row[f"{part}_id"]) for part in ("volume", "layer", "module")
+        )
         surface = acts.GeometryIdentifier(volume=volume, layer=layer, sensitive=module)
         return examples.IndexSourceLink(surface, index).toSourceLink()
 
@@ -44,7 +50,9 @@ class Feeder(examples.IAlgorithm):
             # The sequencer has no way to stop early.
             os._exit(0)
         columns = acts.SpacePointColumns
-        points = acts.SpacePointContainer(columns.SourceLinks | columns.X | columns.Y | columns.Z)
+        points = acts.SpacePointContainer(
+            columns.SourceLinks | columns.X | columns.Y | columns.Z
+        )
         for place, link in zip(self.places, self.links, strict=True):
             point = points.createSpacePoint()
             point.x, point.y, point.z = place
@@ -84,7 +92,9 @@ def serve(data: Path) -> None:
         connectorInputFile=str(data / "trackml-pixel-connections.json"),
     )
     feeder = Feeder(data / "event000021000-hits.csv.gz")
-    chain = examples.Sequencer(events=100_000, numThreads=1, logLevel=QUIET, trackFpes=False)
+    chain = examples.Sequencer(
+        events=100_000, numThreads=1, logLevel=QUIET, trackFpes=False
+    )
     for algorithm in (feeder, seeder, Reporter(feeder)):
         chain.addAlgorithm(algorithm)
     chain.run()

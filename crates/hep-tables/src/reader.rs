@@ -127,7 +127,7 @@ impl Reader {
     pub(crate) fn fraction_read(&self) -> Option<f64> {
         match &self.input {
             Input::Text(input) => {
-                Some(input.n_bytes_read()? as f64 / self.file_size?.max(1) as f64)
+                Some((input.n_bytes_read()? as f64 / self.file_size?.max(1) as f64).min(1.0))
             }
             Input::Typed(input) => Some(input.fraction_read()),
             Input::Ended => None,

@@ -181,7 +181,7 @@ impl Values {
     /// Appends a row's text, without quotes.
     #[inline]
     pub(crate) fn format(&self, row: usize, text: &mut Vec<u8>) {
-        let (mut integer, mut float) = (itoa::Buffer::new(), ryu::Buffer::new());
+        let (mut integer, mut float) = (itoa::Buffer::new(), zmij::Buffer::new());
         let cell = match self {
             Self::Bool(values) => integer.format(u8::from(values[row])),
             Self::U8(values) => integer.format(values[row]),

@@ -66,7 +66,11 @@ fn examples(simulation: &Simulation, folder: &Path) -> Vec<Example> {
                 "hits.csv",
                 hcal::Reco::new(file("digis.csv"), file("manifest.yaml")),
             ),
-            example("hcal lut", "luts.csv", hcal::Lut::new(file("manifest.yaml"))),
+            example(
+                "hcal lut",
+                "luts.csv",
+                hcal::Lut::new(file("manifest.yaml")),
+            ),
         ],
         Component::Strips => {
             let (raw, cabling) = (file("events.raw"), Some(file("cabling.csv")));

@@ -154,7 +154,10 @@ impl Simulation {
     fn itk(&self, folder: &mut Folder) -> Result<()> {
         use itk_offload::simulate;
         folder.table("layers.csv", crate::itk::layer_table(&simulate::detector()))?;
-        folder.file("connections.txt", simulate::connections().to_text().as_bytes())?;
+        folder.file(
+            "connections.txt",
+            simulate::connections().to_text().as_bytes(),
+        )?;
         folder.events(["hits.csv", "truth.csv", "particles.csv"], self.n_events, |number| {
             let seed = self.seed.rotate_left(32) ^ u64::from(number);
             let event = simulate::event(&self.itk, seed).map_err(Error::settings)?;

@@ -13,6 +13,7 @@ use crate::hits::Hits;
 use crate::job::Job;
 use crate::seeds::Seeds;
 use crate::settings::TripletSettings;
+use crate::words::Words;
 
 /// What an [`OffloadBuffer`] holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,13 +65,22 @@ impl Record {
     }
 }
 
-fn export(
+pub(crate) fn export_triplets(hits: &Hits, settings: TripletSettings, words: Words) -> Result<Job> {
+    let mut job = Job::new(settings)?;
+    job.hits.words = words;
+    job.hits.set(hits, job.settings.beam)?;
+    Ok(job)
+}
+
+pub(crate) fn export_gbts(
     hits: &Hits,
     model: &DetectorModel,
     connections: &ConnectionTable,
     settings: GbtsSettings,
+    words: Words,
 ) -> Result<GbtsJob> {
     let mut job = GbtsJob::new(model, connections, settings)?;
+    job.hits.words = words;
     job.set_hits(hits, job.settings.beam)?;
     Ok(job)
 }
@@ -87,8 +97,7 @@ impl OffloadBuffer {
     /// # Errors
     /// If a setting is outside its range, or the hits break a rule of [`Hits`].
     pub fn triplet_job(hits: &Hits, settings: TripletSettings) -> Result<Self> {
-        let mut job = Job::new(settings)?;
-        job.hits.set(hits, job.settings.beam)?;
+        let job = export_triplets(hits, settings, Words::default())?;
         Ok(Record::TripletJob(job).into_buffer())
     }
 
@@ -104,7 +113,8 @@ impl OffloadBuffer {
         connections: &ConnectionTable,
         settings: GbtsSettings,
     ) -> Result<Self> {
-        Ok(Record::GbtsJob(export(hits, model, connections, settings)?).into_buffer())
+        let job = export_gbts(hits, model, connections, settings, Words::default())?;
+        Ok(Record::GbtsJob(job).into_buffer())
     }
 
     /// The same job, whose output is the [graph](OffloadBuffer::graph).
@@ -117,7 +127,8 @@ impl OffloadBuffer {
         connections: &ConnectionTable,
         settings: GbtsSettings,
     ) -> Result<Self> {
-        Ok(Record::GraphJob(export(hits, model, connections, settings)?).into_buffer())
+        let job = export_gbts(hits, model, connections, settings, Words::default())?;
+        Ok(Record::GraphJob(job).into_buffer())
     }
 
     /// The kind of its record.

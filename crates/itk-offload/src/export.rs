@@ -13,20 +13,21 @@ use crate::geometry::{DISC_WIDTH_MAX, Position, radius};
 use crate::hits::{Hits, first_false};
 use crate::kernels::{EventLayer, LayerSurvey, Points};
 use crate::selection::Selection;
+use crate::words::Words;
 
 pub(crate) const MAX_LAYERS: usize = 4096;
 /// Finer cells would spare few candidates and lengthen the scan.
 const HITS_PER_CELL: u32 = 2;
 
 /// Checked hits in the order of their ids, with x and y measured from the beam line.
-#[derive(Clone, Debug, Default)]
+#[derive(Debug, Default)]
 pub(crate) struct ExportedHits {
     len: usize,
     pub has_widths: bool,
     pub ids: Vec<u64>,
     /// The columns x, y, z, the widths if there are any, and each hit's 16-bit index in `layers`. They
     /// lie end to end, so that one copy takes them to a GPU.
-    pub words: Vec<u32>,
+    pub words: Words,
     pub layers: Vec<LayerInUse>,
 }
 
@@ -131,13 +132,13 @@ impl ExportedHits {
         self.len
     }
 
-    /// Hits whose ids and words are on a GPU alone.
-    pub fn elsewhere(len: usize, has_widths: bool) -> Self {
-        Self {
-            len,
-            has_widths,
-            ..Self::default()
-        }
+    /// Forgets the hits, for ones whose ids and words are on a GPU alone.
+    pub fn set_elsewhere(&mut self, len: usize, has_widths: bool) -> Result<()> {
+        (self.len, self.has_widths) = (len, has_widths);
+        self.ids.clear();
+        self.layers.clear();
+        self.words.resize(0)?;
+        Ok(())
     }
 
     /// Adds a layer of such hits, if it has any.
@@ -163,7 +164,10 @@ impl ExportedHits {
     }
 
     pub fn columns(&self) -> Columns<'_> {
-        let (n, (floats, layers)) = (self.len(), self.words.split_at(self.float_words()));
+        let (n, (floats, layers)) = (
+            self.len(),
+            self.words.as_slice().split_at(self.float_words()),
+        );
         let floats: &[f32] = cast_slice(floats);
         Columns {
             x: &floats[..n],
@@ -218,13 +222,12 @@ impl ExportedHits {
         (self.len, self.has_widths) = (hits.id.len(), hits.width.is_some());
         hits.id.clone_into(&mut self.ids);
         let (floats, words) = (self.float_words(), self.n_words());
-        self.words.clear();
-        self.words.reserve(words);
-        for column in [hits.x, hits.y, hits.z, hits.width.unwrap_or_default()] {
-            self.words.extend_from_slice(cast_slice(column));
+        let (floats, layer_words) = self.words.resize(words)?.split_at_mut(floats);
+        let columns = [hits.x, hits.y, hits.z].into_iter().chain(hits.width);
+        for (copy, column) in floats.chunks_mut(self.len.max(1)).zip(columns) {
+            copy.copy_from_slice(cast_slice(column));
         }
-        self.words.resize(words, 0);
-        let layer_indices: &mut [u16] = cast_slice_mut(&mut self.words[floats..]);
+        let layer_indices: &mut [u16] = cast_slice_mut(layer_words);
         self.layers.clear();
         let mut indices = BTreeMap::new();
         let mut first = 0;

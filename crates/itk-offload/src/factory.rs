@@ -5,11 +5,17 @@ use std::sync::{Arc, PoisonError, RwLock};
 
 use gpu_core::{Backend, Device};
 
-use crate::buffer::{BufferKind, OffloadBuffer};
+use crate::buffer::{BufferKind, OffloadBuffer, Record, export_gbts, export_triplets};
+use crate::connections::ConnectionTable;
 use crate::context::SharedModel;
 use crate::cuda::Transfer;
+use crate::detector::DetectorModel;
 use crate::error::{Error, Result};
+use crate::gbts::GbtsSettings;
+use crate::hits::Hits;
+use crate::settings::TripletSettings;
 use crate::timeline::Timeline;
+use crate::words::Words;
 use crate::work::{Algorithm, Work};
 use crate::workshop::{WorkCounters, Workshop};
 
@@ -100,6 +106,30 @@ impl WorkFactory {
         ]
     }
 
+    /// As [`OffloadBuffer::triplet_job`], but in pinned memory if work runs on GPUs, which spares the
+    /// item a copy.
+    ///
+    /// # Errors
+    /// As that, and if the factory is not configured or no memory can be pinned.
+    pub fn triplet_job(&self, hits: &Hits, settings: TripletSettings) -> Result<OffloadBuffer> {
+        Ok(Record::TripletJob(export_triplets(hits, settings, self.words()?)?).into_buffer())
+    }
+
+    /// As [`OffloadBuffer::gbts_job`], but in pinned memory if work runs on GPUs.
+    ///
+    /// # Errors
+    /// As that, and if the factory is not configured or no memory can be pinned.
+    pub fn gbts_job(
+        &self,
+        hits: &Hits,
+        model: &DetectorModel,
+        connections: &ConnectionTable,
+        settings: GbtsSettings,
+    ) -> Result<OffloadBuffer> {
+        let job = export_gbts(hits, model, connections, settings, self.words()?)?;
+        Ok(Record::GbtsJob(job).into_buffer())
+    }
+
     /// Stores a detector model, or makes an item that seeds an event.
     ///
     /// An item keeps the model that was stored when it was made.
@@ -155,6 +185,11 @@ impl WorkFactory {
             .as_deref()
             .map(Workshop::timeline)
             .unwrap_or_default()
+    }
+
+    fn words(&self) -> Result<Words> {
+        let workshop = self.workshop.as_ref().ok_or(Error::NotConfigured)?;
+        Ok(Words::new(workshop.devices[0])?)
     }
 
     fn triplets(&self, input: &OffloadBuffer, transfer: Transfer) -> Result<Algorithm> {

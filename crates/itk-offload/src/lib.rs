@@ -28,6 +28,7 @@ pub mod simulate;
 mod timeline;
 pub mod trackml;
 mod truth;
+mod words;
 mod work;
 mod workshop;
 

@@ -13,6 +13,7 @@ use crate::job::Job;
 use crate::resident::{DeviceHits, DeviceSeeds};
 use crate::seeds::Seeds;
 use crate::settings::TripletSettings;
+use crate::words::Words;
 
 /// Finds the triplet seeds of one event after another, reusing its memory.
 ///
@@ -30,8 +31,9 @@ impl TripletSeeder {
     /// # Errors
     /// If a setting is outside its range, or the GPU asked for cannot be used.
     pub fn new(model: &DetectorModel, settings: TripletSettings, backend: Backend) -> Result<Self> {
-        let job = Job::new(settings)?;
+        let mut job = Job::new(settings)?;
         let device = backend.device()?;
+        job.hits.words = Words::new(device)?;
         Ok(Self {
             device,
             model: SharedModel::new(model.clone(), &[device])?,

@@ -103,12 +103,13 @@ impl Seeds {
         counters: SeedCounters,
     ) -> Self {
         let offsets = if offsets.is_empty() { &[0] } else { offsets };
-        let hit_ids = hits.iter().map(|&hit| ids[hit as usize]).collect();
+        let hit_ids = hits.iter().copied().map(id_finder(ids)).collect();
         Self::new(offsets.to_vec(), hit_ids, parameters.iter(), counters)
     }
 
     pub(crate) fn from_triplets(seeds: &[TripletRecord], totals: &Totals, ids: &[u64]) -> Self {
-        let hit_ids = (seeds.iter()).map(|seed| seed.hits.map(|hit| ids[hit as usize]));
+        let id_of = id_finder(ids);
+        let hit_ids = seeds.iter().map(|seed| seed.hits.map(id_of));
         Self::new(
             (0..seeds.len() as u32 + 1).map(|seed| 3 * seed).collect(),
             hit_ids.collect::<Vec<_>>().into_flattened(),
@@ -142,6 +143,13 @@ impl Seeds {
         columns.iter().all(|column| column.len() == self.len())
             && are_offsets(&self.offsets, self.len(), self.hit_ids.len())
     }
+}
+
+/// Finds a hit's id among `ids`, which ascend. They often have no gaps, and then need not be fetched.
+fn id_finder(ids: &[u64]) -> impl Fn(u32) -> u64 + Copy {
+    let first = ids.first().copied();
+    let gapless = first.filter(|first| ids[ids.len() - 1] - first == ids.len() as u64 - 1);
+    move |hit| gapless.map_or_else(|| ids[hit as usize], |first| first + u64::from(hit))
 }
 
 /// Whether `offsets` cut `values` values into `lists` lists.

@@ -15,9 +15,10 @@ pub struct Decimal {
     n_decimals: usize,
 }
 
-const fn each_byte(byte: u8) -> u128 {
-    u128::from_ne_bytes([byte; 16])
-}
+const ZEROS: u128 = u128::from_ne_bytes([b'0'; 16]);
+const HIGH_BITS: u128 = u128::from_ne_bytes([0x80; 16]);
+/// Adding it sets the high bit of each byte that is above 9.
+const PAST_NINE: u128 = u128::from_ne_bytes([0x7f - 9; 16]);
 
 /// The number whose digits are the bytes of `word`, the lowest byte first.
 #[inline]
@@ -38,8 +39,8 @@ impl Decimal {
         }
         let text = u128::from_le_bytes(*window[is_negative.into()..].first_chunk()?);
         // The shift drops what follows the cell, and puts zeros in front.
-        let mut word = (text ^ each_byte(b'0')) << (8 * (16 - length));
-        let others = (word.wrapping_add(each_byte(0x7f - 9)) | word) & each_byte(0x80);
+        let mut word = (text ^ ZEROS) << (8 * (16 - length));
+        let others = (word.wrapping_add(PAST_NINE) | word) & HIGH_BITS;
         let mut n_decimals = 0;
         if others != 0 {
             let shift = others.trailing_zeros() - 7;

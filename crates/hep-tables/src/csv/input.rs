@@ -1,56 +1,45 @@
-//! Cuts a CSV file into pieces of whole rows, which all cores split while the next are read.
+//! Cuts a CSV file into pieces of whole rows, which all cores split into cells.
 
-use std::fs::File;
-use std::io::{Chain, Read, Seek};
+use std::io;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use memchr::{memchr, memchr_iter, memrchr};
 use rayon::prelude::*;
 
+use super::bytes::{Bytes, Chunk};
 use super::cells::Cells;
-use super::decimal::WINDOW;
 use super::header::Header;
-use super::line_ends::LineFeeds;
 use crate::block::{self, Block};
-use crate::file::unpacking;
 use crate::names::Source;
 use crate::{Error, Position, Renames, Result, Schema};
 
 /// The header must lie within this many bytes.
 const HEAD_BYTES: usize = 1 << 20;
-/// A piece and its offsets stay in a core's cache while it is split.
-const PIECE_BYTES: usize = 1 << 18;
-const PIECES_PER_THREAD: usize = 4;
+const CHUNKS_PER_THREAD: usize = 2;
 const MAX_ROW_BYTES: usize = 16 << 20;
 
-/// Whole rows, and their lines.
-type Piece = (Vec<u8>, Range<u64>);
-
-/// The file, and a line feed in case it lacks its last.
-type Stream = LineFeeds<Chain<Box<dyn Read + Send>, &'static [u8]>>;
-
-pub(crate) struct Input {
-    text: Text,
-    /// Read, and not yet split.
-    ahead: Vec<Result<Piece>>,
+/// Whole rows. Joining the two parts is left to the thread that splits them.
+struct Piece {
+    start: Vec<u8>,
+    text: Vec<u8>,
+    lines: Range<u64>,
 }
 
-struct Text {
+pub(crate) struct Input {
     path: PathBuf,
-    /// Under the stream.
-    file: Arc<File>,
-    /// `None` after the end or an error.
-    stream: Option<Stream>,
-    /// Read from the stream, and in no piece yet.
+    bytes: Bytes,
+    /// Read, and in no piece yet.
     rest: Vec<u8>,
+    follows_return: bool,
+    /// Whether the end of the file or an error has been met.
+    has_ended: bool,
     next_line: u64,
     separator: u8,
 }
 
 pub(crate) fn column_names(path: &Path) -> Result<Vec<String>> {
-    let header = Header::guess(&Text::open(path)?.rest);
+    let header = Header::guess(&Input::read_head(path)?.rest);
     let names = header.into_iter().flat_map(|header| header.names);
     // pandas gives its index no name, and NumPy writes the header as a comment.
     let names = names.map(|name| name.trim_start_matches(['#', ' ']).to_owned());
@@ -59,10 +48,10 @@ pub(crate) fn column_names(path: &Path) -> Result<Vec<String>> {
 
 impl Input {
     pub fn open(path: &Path, schema: &Schema, renames: &Renames) -> Result<(Source, Self)> {
-        let mut text = Text::open(path)?;
-        let header = Header::find(&text.rest, path, schema, renames)?;
-        text.rest.drain(..header.end);
-        (text.next_line, text.separator) = (header.line + 1, header.separator);
+        let mut input = Self::read_head(path)?;
+        let header = Header::find(&input.rest, path, schema, renames)?;
+        input.rest.drain(..header.end);
+        (input.next_line, input.separator) = (header.line + 1, header.separator);
         let position = match header.line {
             0 => Position::File,
             line => Position::Line(line),
@@ -70,20 +59,48 @@ impl Input {
         let mut source = Source::new(path, position, header.names);
         source.locate(schema, renames)?;
         source.check_required(schema, renames)?;
-        let ahead = text.pieces(PIECES_PER_THREAD);
-        Ok((source, Self { text, ahead }))
+        Ok((source, input))
+    }
+
+    fn read_head(path: &Path) -> Result<Self> {
+        let mut input = Self {
+            path: path.to_owned(),
+            bytes: Bytes::open(path).map_err(|cause| Error::read(path, cause))?,
+            rest: Vec::new(),
+            follows_return: false,
+            has_ended: false,
+            next_line: 1,
+            separator: b',',
+        };
+        while !input.has_ended && input.rest.len() < HEAD_BYTES {
+            for chunk in input.bytes.read(1) {
+                let text = input.admit(chunk)?.text;
+                input.rest.extend(text);
+            }
+        }
+        let mark = "\u{feff}".as_bytes();
+        if input.rest.starts_with(mark) {
+            input.rest.drain(..mark.len());
+        }
+        Ok(input)
     }
 
     /// How much of the stored file has been read. Unknown for a pipe.
     pub fn n_bytes_read(&self) -> Option<u64> {
-        (&*self.text.file).stream_position().ok()
+        self.bytes.n_read()
     }
 
     /// The next blocks; none at the end.
     pub fn read(&mut self, source: &Source, finds_events: bool) -> Vec<Result<Block>> {
-        let (pieces, separator) = (std::mem::take(&mut self.ahead), self.text.separator);
+        let count = CHUNKS_PER_THREAD * rayon::current_num_threads();
+        let (pieces, separator) = (self.pieces(count), self.separator);
         let split = |piece: Result<Piece>| match piece {
-            Ok((text, lines)) => {
+            Ok(Piece {
+                start,
+                mut text,
+                lines,
+            }) => {
+                text.splice(..0, start);
                 let (cells, fault) = Cells::split(text, lines, separator, source);
                 [
                     Some(Block::new(block::Cells::Text(cells), source, finds_events)),
@@ -92,96 +109,86 @@ impl Input {
             }
             Err(error) => [Some(Err(error)), None],
         };
-        if pieces.len() <= 1 && self.text.stream.is_none() && self.text.rest.is_empty() {
-            return pieces.into_iter().flat_map(split).flatten().collect();
-        }
-        // The calling thread reads, so that a slow disk or pipe holds up none of the pool's.
+        // The calling thread reads a stream, so that a slow pipe holds up none of the pool's.
         let mut blocks = Vec::new();
         rayon::in_place_scope(|scope| {
             scope.spawn(|_| blocks = pieces.into_par_iter().map(split).collect());
-            self.ahead = self
-                .text
-                .pieces(PIECES_PER_THREAD * rayon::current_num_threads());
+            self.bytes
+                .read_ahead(if self.has_ended { 0 } else { count });
         });
         blocks.into_iter().flatten().flatten().collect()
     }
-}
-
-impl Text {
-    /// Reads the head of the file into `rest`.
-    fn open(path: &Path) -> Result<Self> {
-        let file = Arc::new(File::open(path).map_err(|cause| Error::read(path, cause))?);
-        let mut text = Self {
-            path: path.to_owned(),
-            stream: Some(LineFeeds::new(
-                unpacking(path, file.clone()).chain(&b"\n"[..]),
-            )),
-            file,
-            rest: Vec::new(),
-            next_line: 1,
-            separator: b',',
-        };
-        text.fill(HEAD_BYTES)?;
-        let mark = "\u{feff}".as_bytes();
-        if text.rest.starts_with(mark) {
-            text.rest.drain(..mark.len());
-        }
-        Ok(text)
-    }
-
-    /// Reads until `rest` has `size` bytes, or the file ends.
-    fn fill(&mut self, size: usize) -> Result<()> {
-        if let Some(stream) = &mut self.stream {
-            let missing = size.saturating_sub(self.rest.len());
-            self.rest.reserve(missing + WINDOW);
-            let read = stream.take(missing as u64).read_to_end(&mut self.rest);
-            if read.map_err(|cause| Error::read(&self.path, cause))? < missing {
-                self.stream = None;
-            }
-        }
-        Ok(())
-    }
 
     fn pieces(&mut self, count: usize) -> Vec<Result<Piece>> {
-        let next = || {
-            let piece = self
-                .piece()
-                .inspect_err(|_| (self.stream, self.rest) = (None, Vec::new()));
-            piece.transpose()
-        };
-        std::iter::from_fn(next).take(count).collect()
+        let mut pieces = Vec::new();
+        while pieces.is_empty() && !self.has_ended {
+            for chunk in self.bytes.read(count) {
+                if !self.has_ended {
+                    let piece = self.admit(chunk).and_then(|chunk| self.cut(chunk));
+                    let piece =
+                        piece.inspect_err(|_| (self.has_ended, self.rest) = (true, Vec::new()));
+                    pieces.extend(piece.transpose());
+                }
+            }
+        }
+        if self.has_ended {
+            pieces.extend(self.cut_rest().map(Ok));
+            if !std::mem::take(&mut self.rest).is_empty() {
+                pieces.push(Err(self.bad_row("a quotation mark is never closed")));
+            }
+        }
+        pieces
     }
 
-    fn piece(&mut self) -> Result<Option<Piece>> {
-        let mut size = PIECE_BYTES;
-        let end = loop {
-            self.fill(size)?;
-            if self.rest.is_empty() {
-                return Ok(None);
-            }
-            let problem = match end_of_rows(&self.rest, self.separator) {
-                Some(end) => break end,
-                None if self.stream.is_none() => "a quotation mark is never closed".to_owned(),
-                None if size >= MAX_ROW_BYTES => format!(
-                    "the row is longer than the limit of {} MiB, or a quotation mark is never closed",
-                    MAX_ROW_BYTES >> 20
-                ),
-                None => {
-                    size *= 2;
-                    continue;
-                }
-            };
-            return Err(Error::content(
-                &self.path,
-                Position::Line(self.next_line),
-                problem,
-            ));
-        };
-        let rest = self.rest.split_off(end);
+    /// Mends a line end that lies across two chunks, or that the file's last row lacks.
+    fn admit(&mut self, chunk: io::Result<Chunk>) -> Result<Chunk> {
+        let mut chunk = chunk.map_err(|cause| Error::read(&self.path, cause))?;
+        if self.follows_return && chunk.begins_with_line_feed {
+            chunk.text.remove(0);
+            chunk.n_line_feeds -= 1;
+        }
+        if chunk.is_last && !chunk.text.ends_with(b"\n") {
+            chunk.text.push(b'\n');
+            chunk.n_line_feeds += 1;
+        }
+        (self.follows_return, self.has_ended) = (chunk.ends_with_return, chunk.is_last);
+        Ok(chunk)
+    }
+
+    /// The rows that end in a chunk.
+    fn cut(&mut self, mut chunk: Chunk) -> Result<Option<Piece>> {
+        let is_plain = !chunk.has_quotes && memchr::memchr2(b'"', b'\n', &self.rest).is_none();
+        if is_plain && let Some(last) = memrchr(b'\n', &chunk.text) {
+            let start = std::mem::replace(&mut self.rest, chunk.text.split_off(last + 1));
+            return Ok(Some(self.piece(start, chunk.text, chunk.n_line_feeds)));
+        }
+        self.rest.extend(chunk.text);
+        match self.cut_rest() {
+            None if self.rest.len() > MAX_ROW_BYTES => Err(self.bad_row(&format!(
+                "the row is longer than the limit of {} MiB, or a quotation mark is never closed",
+                MAX_ROW_BYTES >> 20
+            ))),
+            piece => Ok(piece),
+        }
+    }
+
+    fn cut_rest(&mut self) -> Option<Piece> {
+        let rest = self
+            .rest
+            .split_off(end_of_rows(&self.rest, self.separator)?);
         let text = std::mem::replace(&mut self.rest, rest);
-        let first_line = self.next_line;
-        self.next_line += memchr_iter(b'\n', &text).count() as u64;
-        Ok(Some((text, first_line..self.next_line)))
+        let n_lines = memchr_iter(b'\n', &text).count();
+        Some(self.piece(Vec::new(), text, n_lines))
+    }
+
+    fn piece(&mut self, start: Vec<u8>, text: Vec<u8>, n_lines: usize) -> Piece {
+        let lines = self.next_line..self.next_line + n_lines as u64;
+        self.next_line = lines.end;
+        Piece { start, text, lines }
+    }
+
+    fn bad_row(&self, problem: &str) -> Error {
+        Error::content(&self.path, Position::Line(self.next_line), problem)
     }
 }
 

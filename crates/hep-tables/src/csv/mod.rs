@@ -1,11 +1,11 @@
 //! Tables as text.
 
+mod bytes;
 mod cells;
 mod decimal;
 mod format;
 mod header;
 mod input;
-mod line_ends;
 
 pub(crate) use cells::Cells;
 pub(crate) use decimal::Decimal;

@@ -13,7 +13,7 @@ use crate::events::KEYS;
 use crate::names::Source;
 use crate::{Error, EventId, Position, Renames, Result, Schema, Values};
 
-/// The column of entry numbers, which a table has unless it stores one of that name.
+/// The column of entry numbers, which a rename can ask for unless the table stores one of that name.
 const ENTRY: &str = "entry";
 /// The size that blocks grow to. Nothing says beforehand how large an entry is.
 const BLOCK_BYTES: usize = 16 << 20;
@@ -191,11 +191,9 @@ impl Input {
         let fields = store.fields();
         let names = fields.iter().map(|field| field.name.clone()).collect();
         let mut source = Source::new(path, Position::File, names);
-        if !source
-            .names
-            .iter()
-            .any(|name| name.eq_ignore_ascii_case(ENTRY))
-        {
+        let is_entry = |name: &String| name.eq_ignore_ascii_case(ENTRY);
+        let mut renamed = schema.names.iter().flat_map(|ours| renames.of(ours));
+        if renamed.any(|rename| is_entry(&rename.theirs)) && !source.names.iter().any(is_entry) {
             source.names.push(ENTRY.to_owned());
         }
         source.locate(schema, renames)?;

@@ -322,7 +322,7 @@ fn stored_numbers_are_exact_or_refused_and_may_be_gzipped() {
         );
         check_error(
             wide.column::<f32>("wide"),
-            "entry 1, column wide: \"1e39\" is not a finite 32-bit",
+            "entry 1, column wide: \"1e+39\" is not a finite 32-bit",
         );
         check_error(
             wide.column::<u8>("wide"),

@@ -329,3 +329,27 @@ fn a_schema_may_have_aliases_and_name_a_headerless_files_fields() {
     crate::check_error(read("1,2,3,4\n"), "no header line");
     crate::check_error(read("1,2\n3,y\n"), "line 2, column energy");
 }
+
+#[test]
+fn line_ends_and_quotes_may_lie_across_the_borders_of_chunks() {
+    // Rows of an odd length put each of their bytes at some border.
+    for (row, n_lines) in [
+        ("1,2,abc\r\n", 1),
+        ("1,2.,\"\"\"\r\n\"\r\n", 2),
+        ("1,2,\r", 1),
+    ] {
+        let n_rows = 1 << 18;
+        let text = format!("det_id,energy,note\n{}", row.repeat(n_rows));
+        assert_eq!(
+            hits("hits.csv", text.as_bytes(), &[]).unwrap().0,
+            vec![1; n_rows]
+        );
+        let message = hits("hits.csv", (text + "x").as_bytes(), &[])
+            .unwrap_err()
+            .to_string();
+        assert!(
+            message.contains(&format!("line {}: 1 fields", n_rows * n_lines + 2)),
+            "{message}"
+        );
+    }
+}

@@ -28,7 +28,12 @@ use hepaccel::{Backend, Report};
 
 /// Five GPU components of particle physics, for your own files, with the same bits on CPU and GPU.
 #[derive(Parser)]
-#[command(name = "hepaccel", bin_name = "hepaccel", version, after_help = "Start with: hepaccel demo")]
+#[command(
+    name = "hepaccel",
+    bin_name = "hepaccel",
+    version,
+    after_help = "Start with: hepaccel demo"
+)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -83,8 +88,13 @@ fn warn(report: &Report) {
 }
 
 fn run(cli: Cli) -> Result<()> {
-    let threads = cli.threads.map_or_else(hepaccel::granted_cores, usize::from);
-    rayon::ThreadPoolBuilder::new().num_threads(threads).thread_name(|number| format!("core {number}")).build_global()?;
+    let threads = cli
+        .threads
+        .map_or_else(hepaccel::granted_cores, usize::from);
+    rayon::ThreadPoolBuilder::new()
+        .num_threads(threads)
+        .thread_name(|number| format!("core {number}"))
+        .build_global()?;
     match cli.command {
         Command::Hcal(command) => command.run(cli.device),
         Command::Strips(command) => command.run(cli.device),

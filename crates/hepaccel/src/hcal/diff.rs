@@ -162,6 +162,7 @@ fn plot(old: &Table, differences: &[Difference], columns: &[Column]) -> Plot {
             old.kind()
         ),
         "Grey: the same. Red: in one file only. White: in neither",
+        Some(0.0),
         cells,
     )
 }

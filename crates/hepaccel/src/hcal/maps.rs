@@ -11,9 +11,11 @@ const FIRST_WIDE_RING: i32 = 21;
 /// The share of the values at each end that the key leaves out, so that outliers do not hide the rest.
 const TAIL: usize = 200;
 
+/// The key is widened to reach `anchor`, if there is one.
 pub(super) fn by_depth(
     title: String,
     caption: &str,
+    anchor: Option<f64>,
     cells: impl IntoIterator<Item = (ChannelId, Fill)>,
 ) -> Plot {
     let (mut maps, mut values) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
@@ -43,7 +45,7 @@ pub(super) fn by_depth(
         labels: ["ieta", "iphi"],
         marks: Marks::Tiles(Tiles {
             maps: maps.into_iter().map(named).collect(),
-            key: span(shown.iter().copied(), 0.0),
+            key: span(shown.iter().copied().chain(anchor), 0.0),
             caption: caption.to_owned(),
         }),
     }

@@ -203,6 +203,7 @@ impl MeanEnergies {
         maps::by_depth(
             "HCAL: mean energy in each channel, GeV".to_owned(),
             "Grey: no digis. Red: digis, but no energy",
+            None,
             self.0.channels().iter().map(cell),
         )
     }

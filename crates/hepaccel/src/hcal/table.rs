@@ -113,6 +113,7 @@ fn plot(table: &hcal_conditions::Table) -> Plot {
     maps::by_depth(
         format!("HCAL {}{unit}: {name}", table.kind()),
         "Red: no row",
+        None,
         table.channels().enumerate().map(value).chain(missing),
     )
 }

@@ -105,8 +105,8 @@ fn has_all(rows: &Rows, names: &[&str]) -> bool {
 
 /// Refuses what would be misread, and warns of what is passed over.
 fn check_columns(rows: &Rows, inputs: &Inputs) -> Result<()> {
-    // A blank file has no columns at all.
-    if rows.has("x") && !rows.has("layer") && !rows.has("weight") {
+    // A blank file has no header to judge.
+    if !rows.is_empty() && !rows.has("layer") && !rows.has("weight") {
         let cause = "there is no column layer: name it with --column layer=NAME. Only CLUEstering's \
                      tables, which have a column weight, are taken as one layer";
         return Err(Error::in_file(rows.path(), cause));

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use gpu_core::Backend;
 use hep_tables::{Rows, Schema, Values};
 use itk_offload::{
-    ConnectionTable, DetectorModel, GbtsSeeder, GbtsSettings, HitGraph, Hits, InputTable, Seeds,
-    TripletSeeder, TripletSettings, trackml,
+    ConnectionTable, DetectorModel, GbtsSeeder, GbtsSettings, HitGraph, Hits, InputTable,
+    LayerKind, Seeds, TripletSeeder, TripletSettings, trackml,
 };
 
 use super::display;
@@ -135,11 +135,9 @@ impl Seed {
             (Algorithm::Gbts(settings), Some(table)) => {
                 Seeder::Gbts(GbtsSeeder::new(model, table, settings.clone(), backend)?.into())
             }
-            (Algorithm::Gbts(_), None) => self.seeder(
-                model,
-                Some(&ConnectionTable::of_straight_tracks(model)?),
-                backend,
-            )?,
+            (Algorithm::Gbts(_), None) => {
+                self.seeder(model, Some(&connections_of_estimate(model)?), backend)?
+            }
         })
     }
 
@@ -179,16 +177,23 @@ impl Seed {
         (backend, seeder): &mut (Backend, Option<Seeder>),
         hits: &Hits,
     ) -> itk_offload::Result<(Seeds, HitGraph)> {
-        let mut estimated;
+        let (mut estimated, mut hits) = (None, *hits);
         let seeder = match seeder {
             Some(seeder) => seeder,
-            None if hits.id.is_empty() => return Ok(Default::default()),
             None => {
-                let model = DetectorModel::estimate(hits)?;
-                estimated = self.seeder(&model, detector.connections.as_ref(), *backend)?;
-                &mut estimated
+                let model = DetectorModel::estimate(&hits)?;
+                // No seed has hits on fewer.
+                if model.layers().len() < 3 {
+                    return Ok(Default::default());
+                }
+                // One hit cannot tell a barrel from a disc, and widths mean other things on each.
+                if model.layers().iter().any(|layer| layer.min == layer.max) {
+                    hits.width = None;
+                }
+                estimated.insert(self.seeder(&model, detector.connections.as_ref(), *backend)?)
             }
         };
+        let hits = &hits;
         Ok(match seeder {
             Seeder::Triplets(seeder) => (seeder.run(hits)?, HitGraph::default()),
             Seeder::Gbts(seeder) if self.graph.is_some() => {
@@ -197,6 +202,20 @@ impl Seed {
             Seeder::Gbts(seeder) => (seeder.run(hits)?, HitGraph::default()),
         })
     }
+}
+
+/// Layers that were estimated from a few hits are mere points, so they are lengthened first.
+fn connections_of_estimate(model: &DetectorModel) -> itk_offload::Result<ConnectionTable> {
+    const LEAST_LENGTH: f32 = 60.0;
+    let mut layers = model.layers().to_vec();
+    for barrel in layers
+        .iter_mut()
+        .filter(|layer| layer.kind == LayerKind::Barrel)
+    {
+        let margin = 0.5 * (LEAST_LENGTH - (barrel.max - barrel.min)).max(0.0);
+        (barrel.min, barrel.max) = (barrel.min - margin, barrel.max + margin);
+    }
+    ConnectionTable::of_straight_tracks(&DetectorModel::new(layers)?)
 }
 
 /// Whether the model has every layer that the table names.

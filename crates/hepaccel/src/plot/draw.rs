@@ -74,7 +74,6 @@ impl Marks {
         match self {
             Self::Histogram(histogram) => marks::histogram(frame, histogram),
             Self::Bars(bars) => marks::bars(frame, bars),
-            Self::Map(cells) => marks::map(frame, cells),
             Self::Event { points, lines } => marks::event(frame, points, lines),
             Self::Curves(list) => curves::draw(frame, list),
             Self::Field(values) => field::draw(frame, values),

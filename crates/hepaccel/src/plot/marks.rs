@@ -1,9 +1,9 @@
-//! Histograms, bars, maps and event displays.
+//! Histograms, bars and event displays.
 
 use plotters::prelude::*;
 
-use super::frame::{Canvas, Frame, GREY, Outcome, PALETTE, shade};
-use super::{Histogram, Point, bounds, span};
+use super::frame::{Canvas, Frame, GREY, Outcome, PALETTE};
+use super::{Histogram, Point, bounds};
 
 /// More names than this would overlap along the axis.
 const MOST_NAMED_BARS: usize = 10;
@@ -55,18 +55,6 @@ pub(super) fn bars(frame: &Frame<impl Canvas>, bars: &[(String, f64)]) -> Outcom
             .enumerate()
             .map(|(at, &(_, height))| bar((at as f64, height))),
     )?;
-    Ok(())
-}
-
-pub(super) fn map(frame: &Frame<impl Canvas>, cells: &[(Point, f64)]) -> Outcome {
-    let values = span(cells.iter().map(|&(_, value)| value), 0.0);
-    let corners = |(x, y): Point| [(x - 0.5, y - 0.5), (x + 0.5, y + 0.5)];
-    let axes = bounds(cells.iter().flat_map(|&(centre, _)| corners(centre)), 0.0);
-    let square = |&(centre, value)| Rectangle::new(corners(centre), shade(value, &values));
-    frame
-        .with_key(values.clone())?
-        .chart("", axes, &[])?
-        .draw_series(cells.iter().map(square))?;
     Ok(())
 }
 

@@ -46,8 +46,6 @@ pub(crate) enum Marks {
     Histogram(Histogram),
     /// A named bar each.
     Bars(Vec<(String, f64)>),
-    /// Unit squares around their centres, coloured by value.
-    Map(Vec<(Point, f64)>),
     /// Points coloured by their group, or grey without one, under lines coloured in turn.
     Event {
         points: Vec<(Point, Option<usize>)>,

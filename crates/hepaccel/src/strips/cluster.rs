@@ -150,8 +150,8 @@ impl Cluster {
             ));
         }
         let histograms = [
-            (["charge, ADC counts", "clusters"], charges),
-            (["width, strips", "clusters"], widths),
+            (["Charge", "charge, ADC counts", "clusters"], charges),
+            (["Width", "width, strips", "clusters"], widths),
         ];
         run.plot(|| side_by_side("Strip clusters", histograms))
     }

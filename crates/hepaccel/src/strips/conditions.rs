@@ -64,8 +64,8 @@ impl Job for PackConditions {
             let mut noises = Histogram::new(-0.05..n_bins as f64 / 10.0 - 0.05, n_bins);
             noises.fill(noise);
             let histograms = [
-                (["noise, ADC counts", "strips"], noises),
-                (["gain", "strips"], Histogram::of(&gain)),
+                (["Noise", "noise, ADC counts", "strips"], noises),
+                (["Gain", "gain", "strips"], Histogram::of(&gain)),
             ];
             run.plot(|| side_by_side("Strip conditions", histograms))
         })

@@ -60,11 +60,11 @@ impl Amplitudes {
     }
 }
 
-/// Histograms side by side, each with its axes' labels.
-pub(super) fn side_by_side(title: &str, histograms: [([&str; 2], Histogram); 2]) -> Plot {
-    let panel = |(labels, histogram): ([&str; 2], _)| {
+/// Histograms side by side, each with its title and its axes' labels.
+pub(super) fn side_by_side(title: &str, histograms: [([&str; 3], Histogram); 2]) -> Plot {
+    let panel = |([title, labels @ ..], histogram): ([&str; 3], _)| {
         Some(Plot {
-            title: String::new(),
+            title: title.to_owned(),
             labels: labels.map(str::to_owned),
             marks: Marks::Histogram(histogram),
         })

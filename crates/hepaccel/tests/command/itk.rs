@@ -112,7 +112,7 @@ fn acts_files_are_seeded_and_scored_through_their_hit_map(backend: Backend) {
     shell.ok(score);
     let counts =
         ["long_targets", "matched_long_targets", "fake_seeds"].map(|name| total(&shell, name));
-    assert_eq!(counts, [12.0, 12.0, 0.0]);
+    assert_eq!(counts, [11.0, 11.0, 0.0]);
 
     // The map decides: with every measurement on the first simulated hit, all are one particle's.
     for event in [0, 1] {
@@ -187,6 +187,25 @@ fn one_muon_gives_one_seed_and_a_dense_jet_gives_most_of_its_tracks() {
     assert_eq!(run("--tracks 1"), [1.0; 3]);
     let [targets, matched, _] = run("--tracks 0 --jets 1 --jet-tracks 100");
     assert!(targets == 100.0 && matched >= 90.0, "{matched}");
+}
+
+#[test]
+fn sparse_events_are_seeded_without_any_description_of_the_detector() {
+    let shell = Shell::new(Backend::Cpu);
+    shell.ok("simulate itk -o . --events 12 --tracks 1 --pt-range 10 10");
+    let (_, said) = shell.ok("itk seed hits.csv -o seeds.csv");
+    assert!(
+        said.contains("estimated") && said.contains("straight tracks"),
+        "{said}"
+    );
+    shell.ok(&format!(
+        "itk score seeds.csv --hits hits.csv {TRUTH} -o score.csv"
+    ));
+    assert_eq!(total(&shell, "matched_targets"), 12.0);
+    shell.write("few.csv", "x,y,z,layer\n30,0,0,1\n");
+    assert_eq!(shell.ok("itk seed few.csv").0.lines().count(), 1);
+    shell.write("few.csv", "x,y,z,layer\n30,0,0,1\n0,0,5,2\n");
+    shell.refuses("itk seed few.csv", "few.csv, line 3: hit 1 at x = 0, y = 0");
 }
 
 #[test]

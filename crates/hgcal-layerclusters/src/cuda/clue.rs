@@ -280,7 +280,7 @@ impl Clue {
 }
 
 /// What a sort has to look at.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy)]
 pub(super) struct Disorder {
     /// How many of the layer's low bits differ between hits.
     layer_bits: u32,

@@ -11,8 +11,6 @@ mod kernels {
     gpu_core::include_kernels!();
 }
 
-use std::collections::HashMap;
-
 use bytemuck::Zeroable;
 use gpu_core::{Device, DeviceBuffer, DevicePtr, DeviceSoa, Graph, HostSoa, PinnedBuffer, Stream};
 
@@ -34,7 +32,7 @@ const SORTED_ON_TRUST: u32 = 32;
 
 /// The steps of one try at an event. The first try assumes the usual case, and the kernels report
 /// if it needs more.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Default)]
 struct Attempt {
     measure: bool,
     sort: Option<Disorder>,
@@ -52,7 +50,8 @@ struct Progress {
 
 /// The GPU side of a [`Clusterer`](crate::Clusterer), stage by stage: upload, run, download.
 ///
-/// In the steady state a run allocates no device memory and is one graph launch and one wait.
+/// In the steady state a run allocates no device memory and for sorted hits is one graph launch
+/// and one wait.
 pub struct GpuClusterer {
     stream: Stream,
     rules: Rules,
@@ -65,7 +64,8 @@ pub struct GpuClusterer {
     staging: HostSoa<LabelsColumns>,
     n_clusters: DeviceBuffer<u32>,
     report: PinnedBuffer<Report>,
-    graphs: HashMap<Attempt, Graph>,
+    /// To labels, and to clusters.
+    graphs: [Graph; 2],
     /// The sort that the last events needed, and for how many more to assume it.
     habit: Option<(Disorder, u32)>,
     progress: Progress,
@@ -93,7 +93,7 @@ impl GpuClusterer {
             staging: HostSoa::new(LabelsColumns::uniform(0), &stream)?,
             n_clusters: DeviceBuffer::new(1, &stream)?,
             report: PinnedBuffer::new(1, &stream)?,
-            graphs: HashMap::new(),
+            graphs: Default::default(),
             habit: None,
             progress: Progress::default(),
             stream,
@@ -393,7 +393,12 @@ impl GpuClusterer {
                 )?;
             }
         }
-        self.graphs.entry(attempt).or_default().submit(batch)?;
+        if sort.is_some() || long_lists {
+            // A sort may end in a copy. In a graph, compute-sanitizer takes its source as unwritten.
+            batch.submit()?;
+        } else {
+            self.graphs[usize::from(measure)].submit(batch)?;
+        }
         Ok(self.report.as_slice()?[0])
     }
 }

@@ -12,6 +12,7 @@ use crate::common::*;
 
 on_each_backend!(
     random_events_match_all_pairs,
+    a_large_number_of_them,
     crowds_match_all_pairs,
     kernels_match_f64,
     best_block_across_the_seam,
@@ -258,7 +259,15 @@ fn set_tiles(event: &mut Event, tiles: impl IntoIterator<Item = (f32, f32, i32, 
 }
 
 fn random_events_match_all_pairs(backend: Backend) {
-    for seed in 0..if backend == Backend::Cpu { 600 } else { 80 } {
+    check_seeds(0..12, backend);
+}
+
+fn a_large_number_of_them(backend: Backend) {
+    check_seeds(12..if backend == Backend::Cpu { 600 } else { 150 }, backend);
+}
+
+fn check_seeds(seeds: std::ops::Range<u64>, backend: Backend) {
+    for seed in seeds {
         let (event, settings) = random_case(&mut ChaCha8Rng::seed_from_u64(seed));
         println!("seed {seed}");
         let hits = event.hits();

@@ -10,16 +10,16 @@ use test_support::{Table, data_file, on_each_backend};
 use crate::common::*;
 
 on_each_backend!(
-    paper,
-    standalone_clue,
-    cluestering,
+    large_set_of_the_paper,
+    large_set_of_standalone_clue,
+    large_set_of_cluestering,
     cluestering_large,
     cluestering_periodic,
     cluestering_kernels,
     scintillator,
     silicon_small,
     silicon_large,
-    silicon_unrounded
+    silicon_large_unrounded
 );
 
 /// Upstream sums w·x in `f32`, at up to 285 cm.
@@ -101,7 +101,7 @@ fn assert_clusters(found: &Clusters, expected: &Table) {
     }
 }
 
-fn paper(backend: Backend) {
+fn large_set_of_the_paper(backend: Backend) {
     let Some(folder) = data_file("hgcal/clue/paper_output") else {
         return;
     };
@@ -133,7 +133,7 @@ fn paper(backend: Backend) {
     }
 }
 
-fn standalone_clue(backend: Backend) {
+fn large_set_of_standalone_clue(backend: Backend) {
     for name in ["toyDetector_1000", "toyDetector_5000", "toyDetector_10000"] {
         let Some(event) = clue_input(name) else {
             return;
@@ -150,7 +150,7 @@ fn standalone_clue(backend: Backend) {
     }
 }
 
-fn cluestering(backend: Backend) {
+fn large_set_of_cluestering(backend: Backend) {
     for (name, settings) in [
         ("toyDetector_1000", generic(4.0, 4.0, 4.0, 2.5)),
         ("sissa_1000", generic(20.0, 20.0, 20.0, 10.0)),
@@ -254,7 +254,7 @@ fn silicon_large(backend: Backend) {
     synthetic("si_large", settings(|_| ()), 0.0, backend);
 }
 
-fn silicon_unrounded(backend: Backend) {
+fn silicon_large_unrounded(backend: Backend) {
     // CMSSW rounds after each term of a sum.
     synthetic(
         "si_unrounded",

@@ -11,6 +11,7 @@ use crate::common::*;
 
 on_each_backend!(
     random_events_match_the_reference,
+    a_large_number_of_them,
     sums_over_many_orders_of_magnitude,
     simulated_event,
     row_order_changes_nothing,
@@ -58,7 +59,15 @@ fn random_settings(rng: &mut ChaCha8Rng) -> Settings {
 }
 
 fn random_events_match_the_reference(backend: Backend) {
-    for seed in 0..if backend == Backend::Cpu { 400 } else { 50 } {
+    check_seeds(0..12, backend);
+}
+
+fn a_large_number_of_them(backend: Backend) {
+    check_seeds(12..if backend == Backend::Cpu { 400 } else { 100 }, backend);
+}
+
+fn check_seeds(seeds: std::ops::Range<u64>, backend: Backend) {
+    for seed in seeds {
         let rng = &mut ChaCha8Rng::seed_from_u64(seed);
         let (event, settings) = (random_event(rng), random_settings(rng));
         println!("seed {seed}");

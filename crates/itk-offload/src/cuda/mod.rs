@@ -85,17 +85,17 @@ impl Workspace {
         hits: &DeviceHits,
     ) -> Result<Option<DeviceSeeds>> {
         let stream = &self.stream;
-        let Some(exported) = DeviceExport::run(
+        let (beam, exported) = (job.settings.beam, &mut job.hits);
+        if !DeviceExport::run(
             &mut self.export,
             hits,
-            job.settings.beam,
+            beam,
+            exported,
             &shared.model,
             stream,
-        )?
-        else {
+        )? {
             return Ok(None);
-        };
-        job.hits = exported;
+        }
         let event = Event {
             job,
             plan: &job.plan(&shared.model)?,

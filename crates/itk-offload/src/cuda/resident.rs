@@ -35,33 +35,37 @@ impl DeviceExport {
         })
     }
 
-    /// Returns the hits without their ids and words, or `None` if they must pass through the host.
+    /// Leaves all but the ids and words in `exported`, or returns `false` if the hits must pass
+    /// through the host.
     /// It fills an empty `slot`, which must always come with the same `model`.
     pub fn run(
         slot: &mut Option<Self>,
         hits: &DeviceHits,
         beam: [f32; 2],
+        exported: &mut ExportedHits,
         model: &DetectorModel,
         stream: &Stream,
-    ) -> Result<Option<ExportedHits>> {
+    ) -> Result<bool> {
         let export = slot.take().map_or_else(|| Self::new(model, stream), Ok)?;
-        slot.insert(export).export(hits, beam, model, stream)
+        slot.insert(export)
+            .export(hits, beam, exported, model, stream)
     }
 
     fn export(
         &mut self,
         hits: &DeviceHits,
         beam: [f32; 2],
+        exported: &mut ExportedHits,
         model: &DetectorModel,
         stream: &Stream,
-    ) -> Result<Option<ExportedHits>> {
+    ) -> Result<bool> {
         let (n, n_layers) = (hits.id.len(), self.layer_ids.len());
         let mut floats = [hits.x, hits.y, hits.z].into_iter().chain(hits.width);
         let are_even = floats.all(|column| column.len() == n) && hits.layer.len() == n;
         if !are_even || !(1..=MAX_HITS).contains(&n) || n_layers > MAX_LAYERS {
-            return Ok(None);
+            return Ok(false);
         }
-        let mut exported = ExportedHits::elsewhere(n, hits.width.is_some());
+        exported.set_elsewhere(n, hits.width.is_some())?;
         self.words.grow(exported.n_words(), stream)?;
         let mut batch = stream.batch();
         let (words, surveys) = (batch.output(&self.words), batch.output(&self.surveys));
@@ -99,7 +103,7 @@ impl DeviceExport {
         for (layer, survey) in model.layers().iter().zip(surveys) {
             exported.add_surveyed(layer.id, survey);
         }
-        Ok((surveys[n_layers].hits == 0).then_some(exported))
+        Ok(surveys[n_layers].hits == 0)
     }
 }
 

@@ -35,11 +35,6 @@ impl<const MANAGED: bool> HostSide<MANAGED> {
             graph: Graph::new(),
         })
     }
-
-    fn stage(&mut self, event: &Event, stream: &Stream) -> Result<()> {
-        fill(&mut self.points, &event.job.hits.words, stream)?;
-        fill(&mut self.layers, &event.plan.grid.layers, stream)
-    }
 }
 
 fn fill<T: Element, const MANAGED: bool>(
@@ -85,7 +80,8 @@ impl Route for Copies {
         }
         self.expected_seeds = self.expected_seeds.min(event.most_seeds());
         self.host.seeds.grow(self.expected_seeds, stream)?;
-        self.host.stage(event, stream)
+        event.job.hits.words.stage(&mut self.host.points, stream)?;
+        fill(&mut self.host.layers, &event.plan.grid.layers, stream)
     }
 
     fn run(&mut self, event: &Event, pipeline: &mut Pipeline, stream: &Stream) -> Result<Totals> {
@@ -97,7 +93,8 @@ impl Route for Copies {
             &self.layers,
             0,
         )?;
-        batch.upload_range(&host.points, 0..event.words(), &self.points, 0)?;
+        let points = event.job.hits.words.pinned(&host.points);
+        batch.upload_range(points, 0..event.words(), &self.points, 0)?;
         let ends = Ends {
             points: event
                 .job
@@ -136,7 +133,8 @@ impl Route for Managed {
     fn stage(&mut self, event: &Event, stream: &Stream) -> Result<()> {
         let host = &mut self.0;
         host.seeds.grow(event.most_seeds(), stream)?;
-        host.stage(event, stream)?;
+        fill(&mut host.points, event.job.hits.words.as_slice(), stream)?;
+        fill(&mut host.layers, &event.plan.grid.layers, stream)?;
         host.layers
             .prefetch(0..event.plan.grid.layers.len(), stream)?;
         host.points.prefetch(0..event.words(), stream)?;

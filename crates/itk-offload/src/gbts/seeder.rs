@@ -11,6 +11,7 @@ use crate::error::{Error, Result};
 use crate::hits::Hits;
 use crate::resident::{DeviceHits, DeviceSeeds};
 use crate::seeds::Seeds;
+use crate::words::Words;
 
 /// Finds the graph-based seeds of one event after another, reusing its memory.
 ///
@@ -33,8 +34,9 @@ impl GbtsSeeder {
         settings: GbtsSettings,
         backend: Backend,
     ) -> Result<Self> {
-        let job = GbtsJob::new(model, connections, settings)?;
+        let mut job = GbtsJob::new(model, connections, settings)?;
         let device = backend.device()?;
+        job.hits.words = Words::new(device)?;
         Ok(Self {
             device,
             workspace: Workspace::new(device)?,

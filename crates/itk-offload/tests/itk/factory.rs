@@ -70,7 +70,10 @@ fn both_job_codes_give_the_seeds_of_the_cpu(backend: Backend) {
             Backend::Cpu,
         );
         assert_eq!(expected.is_empty(), event.x.is_empty());
-        let input = OffloadBuffer::triplet_job(&event.hits(), settings).unwrap();
+        let pageable = OffloadBuffer::triplet_job(&event.hits(), settings.clone()).unwrap();
+        let pinned = factory.triplet_job(&event.hits(), settings).unwrap();
+        assert!(pinned.to_bytes() == pageable.to_bytes());
+        let input = if confirms { pageable } else { pinned };
         for code in [JobCode::MAKE_SEEDS, JobCode::FIND_SEEDS] {
             assert_same(
                 work(&factory, code, &input).run().unwrap().seeds().unwrap(),
@@ -146,9 +149,12 @@ fn graph_items_need_no_model_and_share_the_devices(backend: Backend) {
     let client = |tracks| {
         let event = simulated(tracks, 2, |_| {});
         let mut seeder = gbts::seeder(&settings, Backend::Cpu);
-        let [seeds, graph] = [OffloadBuffer::gbts_job, OffloadBuffer::graph_job].map(|export| {
-            let input = export(&event.hits(), &model, &table, settings.clone()).unwrap();
-            work(&factory, JobCode::RUN_GBTS, &input).run().unwrap()
+        let seeds = factory.gbts_job(&event.hits(), &model, &table, settings.clone());
+        let graph = OffloadBuffer::graph_job(&event.hits(), &model, &table, settings.clone());
+        let [seeds, graph] = [seeds, graph].map(|input| {
+            work(&factory, JobCode::RUN_GBTS, &input.unwrap())
+                .run()
+                .unwrap()
         });
         assert_same(seeds.seeds().unwrap(), &seeder.run(&event.hits()).unwrap());
         assert!(*graph.graph().unwrap() == seeder.graph(&event.hits()).unwrap());

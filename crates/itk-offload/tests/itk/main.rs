@@ -64,8 +64,17 @@ fn seeds_of(
 #[track_caller]
 fn assert_same(found: &Seeds, expected: &Seeds) {
     fn rows(seeds: &Seeds) -> impl Iterator<Item = (&[u64], [u32; 6])> {
-        let Seeds { quality, pt, eta, phi, z0, d0, .. } = seeds;
-        let bits = move |row: usize| [quality, pt, eta, phi, z0, d0].map(|column| column[row].to_bits());
+        let Seeds {
+            quality,
+            pt,
+            eta,
+            phi,
+            z0,
+            d0,
+            ..
+        } = seeds;
+        let bits =
+            move |row: usize| [quality, pt, eta, phi, z0, d0].map(|column| column[row].to_bits());
         seeds.iter().zip((0..).map(bits))
     }
     assert_eq!(found.counters, expected.counters);

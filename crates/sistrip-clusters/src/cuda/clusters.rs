@@ -12,7 +12,7 @@ use crate::error::{Result, check_lengths, check_limit};
 use crate::kernels::{Capacity, ClusterCounts, ClustersColumns, ClustersView, SistripCopyClusters};
 
 /// Enough to fill the bus. More hold up other streams' kernels and uploads.
-const COPY_BLOCKS: usize = 8;
+const COPY_BLOCKS: usize = 6;
 const COPY_BLOCK: u32 = 256;
 /// Keeps the kernels' 32-bit offsets from wrapping.
 const MAX_ROOM: usize = 1 << 31;

@@ -9,7 +9,12 @@ use crate::encoder::{Fed, MODES, Mode, Width, WordOrder};
 use crate::tables::{DigiTable, Tracker};
 use crate::{assert_clusters, assert_column};
 
-on_each_backend!(every_form_unpacks_and_clusters);
+/// It repeats the kernels on much input, which is too slow under `racecheck`.
+mod large {
+    use super::*;
+
+    on_each_backend!(every_form_unpacks_and_clusters);
+}
 
 /// 32 modules that fill FED 50.
 pub fn one_fed_tracker() -> Tracker {

@@ -120,7 +120,7 @@ fn fed_mutations_cluster_as_their_surviving_digis_do() {
 }
 
 /// Every fourth event is read with the optional checks and steps the other way round.
-fn assert_gpu_drops_what_the_cpu_drops(n_events: usize) {
+fn assert_gpu_drops_what_the_cpu_drops(n_events: usize, n_reasons: usize) {
     let Some(device) = gpu() else { return };
     let tracker = one_fed_tracker();
     let (conditions, cabling) = (tracker.conditions(), tracker.cabling());
@@ -147,21 +147,30 @@ fn assert_gpu_drops_what_the_cpu_drops(n_events: usize) {
         "{n_events} events: {n_drops} drops of {} kinds, {n_clusters} clusters",
         reasons.len()
     );
-    assert!(reasons.len() >= 10 && n_clusters > 10 * n_events);
+    assert!(reasons.len() >= n_reasons && n_clusters > n_events);
 }
 
 #[test]
 fn cuda_drops_what_the_cpu_drops() {
-    assert_gpu_drops_what_the_cpu_drops(200);
+    assert_gpu_drops_what_the_cpu_drops(16, 3);
 }
 
 #[test]
 fn cuda_drops_what_the_cpu_drops_from_a_large_number_of_events() {
-    assert_gpu_drops_what_the_cpu_drops(10_000);
+    assert_gpu_drops_what_the_cpu_drops(10_000, 15);
 }
 
 #[test]
 fn cuda_finds_the_fragments_that_the_host_finds() {
+    assert_gpu_finds_the_fragments(3);
+}
+
+#[test]
+fn cuda_finds_the_fragments_of_a_large_number_of_events() {
+    assert_gpu_finds_the_fragments(200);
+}
+
+fn assert_gpu_finds_the_fragments(n_events: usize) {
     let Some(device) = gpu() else { return };
     let (stream, tracker) = (Stream::new(device).unwrap(), one_fed_tracker());
     let (conditions, cabling) = (tracker.conditions(), tracker.cabling());
@@ -170,7 +179,7 @@ fn cuda_finds_the_fragments_that_the_host_finds() {
         Clusterizer::new(&conditions, Some(&cabling), settings(), Backend::Cpu).unwrap();
     let mut on_gpu = GpuClusterizer::new(&conditions, Some(&cabling), settings(), &stream).unwrap();
     let empty_fragment = [0x5 << 60 | 700 << 8, 0xA << 60 | 2 << 32].map(u64::to_le_bytes);
-    let mut payloads: Vec<_> = damaged_events(100)
+    let mut payloads: Vec<_> = damaged_events(n_events)
         .map(|event| event.payload().to_vec())
         .collect();
     // More fragments than the search has room for at first.

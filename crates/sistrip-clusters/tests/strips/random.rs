@@ -13,11 +13,7 @@ use crate::assert_clusters;
 use crate::reference::Reference;
 use crate::tables::{DigiTable, Tracker};
 
-on_each_backend!(
-    extreme_occupancies_match_the_reference,
-    simulated_events_match_the_reference,
-    a_worked_example,
-);
+on_each_backend!(extreme_occupancies_match_the_reference, a_worked_example,);
 
 /// These repeat the kernels on much input, which is too slow under `racecheck`.
 mod large {
@@ -25,6 +21,7 @@ mod large {
 
     on_each_backend!(
         random_events_match_the_reference,
+        simulated_events_match_the_reference,
         packing_then_unpacking_is_the_identity,
         ties_of_the_cluster_threshold_fall_as_in_the_reference
     );

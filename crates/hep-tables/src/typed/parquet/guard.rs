@@ -2,10 +2,11 @@
 
 use std::cell::Cell;
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{self, Read};
+use std::os::unix::fs::FileExt;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicI64, Ordering};
-use std::sync::{Arc, Mutex, Once, PoisonError};
+use std::sync::{Arc, Once};
 
 use bytes::Bytes;
 use parquet::basic::Encoding;
@@ -47,7 +48,7 @@ pub(super) fn guarded<T>(read: impl FnOnce() -> Result<T>) -> Result<T> {
 /// A file that threads read at any position, within its length.
 #[derive(Clone)]
 pub(super) struct Source {
-    file: Arc<Mutex<File>>,
+    file: Arc<File>,
     size: u64,
 }
 
@@ -55,7 +56,7 @@ impl Source {
     pub fn new(file: File) -> io::Result<Self> {
         Ok(Self {
             size: file.metadata()?.len(),
-            file: Arc::new(Mutex::new(file)),
+            file: Arc::new(file),
         })
     }
 }
@@ -85,9 +86,7 @@ impl ChunkReader for Source {
             )));
         }
         let mut bytes = vec![0; length];
-        let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
-        file.seek(SeekFrom::Start(start))?;
-        file.read_exact(&mut bytes)?;
+        self.file.read_exact_at(&mut bytes, start)?;
         Ok(bytes.into())
     }
 }

@@ -16,7 +16,9 @@ from scipy.interpolate import CubicSpline
 folder = Path(sys.argv[1])
 fit = yaml.safe_load((folder / "fit.yaml").read_text())
 events, data, knots = (
-    np.genfromtxt(folder / name, delimiter=",", names=True, dtype=None, encoding="utf-8")
+    np.genfromtxt(
+        folder / name, delimiter=",", names=True, dtype=None, encoding="utf-8"
+    )
     for name in ("events.csv", "data.csv", "knots.csv")
 )
 parameters = [
@@ -25,7 +27,9 @@ parameters = [
     for entry in yaml.safe_load((folder / name).read_text())["Systematics"]
 ]
 names = [parameter["Names"]["FancyName"] for parameter in parameters]
-centres = np.array([parameter["ParameterValues"]["PreFitValue"] for parameter in parameters])
+centres = np.array(
+    [parameter["ParameterValues"]["PreFitValue"] for parameter in parameters]
+)
 sigmas = np.array([parameter["Error"] for parameter in parameters])
 correlations = np.eye(len(names))
 for row, parameter in enumerate(parameters):
@@ -53,7 +57,9 @@ def histogram(table, weights):
             kept &= (low <= table[variable]) & (table[variable] < high)
         columns = [table[variable][kept] for variable in sample["bins"]]
         edges = list(sample["bins"].values())
-        contents.append(np.histogramdd(columns, edges, weights=weights[kept])[0].ravel())
+        contents.append(
+            np.histogramdd(columns, edges, weights=weights[kept])[0].ravel()
+        )
     return np.concatenate(contents)
 
 
@@ -73,7 +79,9 @@ def nll(point, statistic):
         expected, penalty = beta * expected, np.sum((beta - 1) ** 2 / (2 * spread))
     logs = observed * np.log(np.where(observed > 0, observed / expected, 1))
     offsets = point - centres
-    return np.sum(expected - observed + logs) + penalty + offsets @ precision @ offsets / 2
+    return (
+        np.sum(expected - observed + logs) + penalty + offsets @ precision @ offsets / 2
+    )
 
 
 def minimize(statistic, highest_norm):
@@ -95,4 +103,8 @@ def minimize(statistic, highest_norm):
 
 
 cases = [("Poisson", 3), ("Barlow-Beeston", 3), ("Poisson", 1.1)]
-print(json.dumps({"iminuit": iminuit.__version__, "fits": [minimize(*case) for case in cases]}))
+print(
+    json.dumps(
+        {"iminuit": iminuit.__version__, "fits": [minimize(*case) for case in cases]}
+    )
+)

@@ -1,10 +1,12 @@
-//! Graph-based seeding on a GPU: one copy in, one graph launch and one wait per event.
+//! Graph-based seeding on a GPU: one graph launch and one wait per event.
 
+mod input;
 mod pipeline;
 
-use bytemuck::{Zeroable, cast_slice};
+use bytemuck::Zeroable;
 use gpu_core::{Device, DeviceBuffer, Graph, PinnedBuffer, Stream};
 
+use self::input::Input;
 use self::pipeline::{Goal, Pipeline};
 use super::GbtsJob;
 use crate::cuda::{DeviceExport, Packed, SeedLists};
@@ -12,17 +14,6 @@ use crate::error::Result;
 use crate::kernels::{GraphRoom, GraphTotals, SeedColumns, SeedParameters};
 use crate::resident::{DeviceHits, DeviceSeeds};
 use crate::seeds::{SeedCounters, Seeds};
-
-/// The parts of a job, as they lie end to end on the device.
-fn parts(job: &GbtsJob) -> [&[u32]; 5] {
-    [
-        &job.hits.words,
-        cast_slice(&job.grid.layers),
-        cast_slice(&job.shapes),
-        cast_slice(&job.layers),
-        cast_slice(&job.partners),
-    ]
-}
 
 fn counters(job: &GbtsJob, totals: &GraphTotals) -> SeedCounters {
     SeedCounters {
@@ -53,8 +44,7 @@ struct HostColumns {
 pub(crate) struct Workspace {
     stream: Stream,
     pipeline: Pipeline,
-    staged: PinnedBuffer<u32>,
-    words: DeviceBuffer<u32>,
+    input: Input,
     totals: PinnedBuffer<GraphTotals>,
     on_host: HostColumns,
     on_device: SeedLists,
@@ -69,8 +59,7 @@ impl Workspace {
         let stream = Stream::new(device)?;
         Ok(Self {
             pipeline: Pipeline::new(&stream)?,
-            staged: PinnedBuffer::new(0, &stream)?,
-            words: DeviceBuffer::new(0, &stream)?,
+            input: Input::new(&stream)?,
             totals: PinnedBuffer::new(1, &stream)?,
             on_host: HostColumns {
                 offsets: PinnedBuffer::new(0, &stream)?,
@@ -91,7 +80,6 @@ impl Workspace {
     }
 
     pub fn seeds(&mut self, job: &GbtsJob) -> Result<Seeds> {
-        let len = self.stage(job)?;
         let totals = self.until_complete(job, |this| {
             let (stream, out) = (&this.stream, &mut this.on_host);
             let (seeds, hits) = most_seeds(this.pipeline.room());
@@ -99,7 +87,7 @@ impl Workspace {
             out.hits.grow(hits, stream)?;
             out.parameters.grow(seeds, stream)?;
             let mut batch = stream.batch();
-            batch.upload_range(&this.staged, 0..len, &this.words, 0)?;
+            let event = this.input.upload(&mut batch, job, None)?;
             let goal = Goal::Seeds(SeedColumns {
                 offsets: batch.host_output(&mut out.offsets),
                 hits: batch.host_output(&mut out.hits),
@@ -107,10 +95,7 @@ impl Workspace {
                 totals: batch.host_output(&mut this.totals),
             });
             // SAFETY: the upload brings the job, and the columns were sized for the room just now.
-            unsafe {
-                this.pipeline
-                    .enqueue(&mut batch, job, &this.words, None, goal)
-            }?;
+            unsafe { this.pipeline.enqueue(&mut batch, job, &event, goal) }?;
             this.seeds_graph.submit(batch)
         })?;
         let _span = tracing::info_span!("itk.collect").entered();
@@ -126,16 +111,12 @@ impl Workspace {
 
     /// The hits of each link.
     pub fn links(&mut self, job: &GbtsJob) -> Result<Vec<[u32; 3]>> {
-        let len = self.stage(job)?;
         let totals = self.until_complete(job, |this| {
             let mut batch = this.stream.batch();
-            batch.upload_range(&this.staged, 0..len, &this.words, 0)?;
+            let event = this.input.upload(&mut batch, job, None)?;
             let goal = Goal::Links(&mut this.totals);
             // SAFETY: the upload brings the job.
-            unsafe {
-                this.pipeline
-                    .enqueue(&mut batch, job, &this.words, None, goal)
-            }?;
+            unsafe { this.pipeline.enqueue(&mut batch, job, &event, goal) }?;
             this.links_graph.submit(batch)
         })?;
         Ok(self.pipeline.read_links(job, &totals, &self.stream)?)
@@ -151,19 +132,18 @@ impl Workspace {
         job: &mut GbtsJob,
         hits: &DeviceHits,
     ) -> Result<Option<DeviceSeeds>> {
-        let Some(exported) = DeviceExport::run(
+        let (beam, exported) = (job.settings.beam, &mut job.hits);
+        if !DeviceExport::run(
             &mut self.export,
             hits,
-            job.settings.beam,
+            beam,
+            exported,
             &job.model,
             &self.stream,
-        )?
-        else {
+        )? {
             return Ok(None);
-        };
-        job.hits = exported;
+        }
         job.plan()?;
-        let len = self.stage(job)?;
         let totals = self.until_complete(job, |this| {
             let (stream, out) = (&this.stream, &mut this.on_device);
             let (seeds, seed_hits) = most_seeds(this.pipeline.room());
@@ -171,8 +151,8 @@ impl Workspace {
             out.hits.grow(seed_hits, stream)?;
             out.parameters.grow(seeds, stream)?;
             let mut batch = stream.batch();
-            batch.upload_range(&this.staged, 0..len, &this.words, 0)?;
             let exported = this.export.as_ref().map(|export| &export.words);
+            let event = this.input.upload(&mut batch, job, exported)?;
             let goal = Goal::Seeds(SeedColumns {
                 offsets: batch.output(&out.offsets),
                 hits: batch.output(&out.hits),
@@ -180,10 +160,7 @@ impl Workspace {
                 totals: batch.host_output(&mut this.totals),
             });
             // SAFETY: the export and the upload bring the job, and the columns fit the room.
-            unsafe {
-                this.pipeline
-                    .enqueue(&mut batch, job, &this.words, exported, goal)
-            }?;
+            unsafe { this.pipeline.enqueue(&mut batch, job, &event, goal) }?;
             this.resident_graph.submit(batch)
         })?;
         let (lists, counts) = (
@@ -192,20 +169,6 @@ impl Workspace {
         );
         // SAFETY: the counts are those of the run that filled the lists.
         unsafe { lists.publish(counts, counters(job, &totals), hits.id, &self.stream) }.map(Some)
-    }
-
-    /// Copies the job to pinned memory, and returns its length in words.
-    fn stage(&mut self, job: &GbtsJob) -> Result<usize> {
-        let _span = tracing::info_span!("itk.stage").entered();
-        let len = parts(job).iter().map(|part| part.len()).sum();
-        self.staged.grow(len, &self.stream)?;
-        self.words.grow(len, &self.stream)?;
-        let (staged, mut start) = (self.staged.as_mut_slice()?, 0);
-        for part in parts(job) {
-            staged[start..][..part.len()].copy_from_slice(part);
-            start += part.len();
-        }
-        Ok(len)
     }
 
     /// Submits the event again, with more room, until nothing was short.
@@ -217,6 +180,7 @@ impl Workspace {
         if job.hits.len() == 0 {
             return Ok(GraphTotals::zeroed());
         }
+        self.input.stage(job, &self.stream)?;
         self.pipeline.expect(job);
         loop {
             let _span = tracing::info_span!("itk.gbts").entered();

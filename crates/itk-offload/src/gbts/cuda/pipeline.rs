@@ -5,7 +5,8 @@ use std::mem::offset_of;
 use bytemuck::Zeroable;
 use gpu_core::{Batch, DeviceBuffer, DevicePtr, Launch, PinnedBuffer, Stream};
 
-use super::{most_seeds, parts};
+use super::input::Event;
+use super::most_seeds;
 use crate::cuda::{CellSort, Unsorted};
 use crate::error::{Error, Result};
 use crate::gbts::{CHAIN_TOO_LONG, GbtsJob};
@@ -138,28 +139,21 @@ impl Pipeline {
     /// Adds the kernels to `batch`.
     ///
     /// # Safety
-    /// The job must have hits, and `words` must hold its parts when the kernels start, or all but the hits
-    /// if those are `exported`. The goal's columns must come from `batch`, and hold the most seeds of the present room.
+    /// The job must have hits, and be the one that `batch` brings to `event`. The goal's columns must
+    /// come from `batch`, and hold the most seeds of the present room.
     pub unsafe fn enqueue<'a>(
         &'a mut self,
         batch: &mut Batch<'a>,
         job: &GbtsJob,
-        words: &'a DeviceBuffer<u32>,
-        exported: Option<&'a DeviceBuffer<u32>>,
+        event: &Event,
         goal: Goal<'a>,
     ) -> gpu_core::Result<()> {
         let n = job.hits.len();
         self.memory.grow(n, &self.room, batch.stream())?;
         let (memory, cuts) = (&self.memory, job.cuts());
-        let mut next = batch.input(words);
-        let [points, layers, shapes, graph_layers, partners] = parts(job).map(|part| {
-            let start = next;
-            next = next.offset(part.len());
-            start
-        });
         let graph = GraphMemory {
-            layers: graph_layers.cast(),
-            partners: partners.cast(),
+            layers: event.graph_layers,
+            partners: event.partners,
             node_links: batch.output(&memory.node_links),
             links: batch.output(&memory.links),
             spill: batch.output(&memory.spill),
@@ -176,9 +170,9 @@ impl Pipeline {
         batch.fill_range(&memory.node_links, 0..n, 0)?;
         let wide_hits: DevicePtr<u8> = graph.totals.cast();
         let unsorted = Unsorted {
-            points: (job.hits).points(exported.map_or(points, |words| batch.input(words))),
-            layers: layers.cast(),
-            shapes: shapes.cast(),
+            points: event.points,
+            layers: event.layers,
+            shapes: event.shapes,
             wide_hits: wide_hits.offset(offset_of!(GraphTotals, wide_hits)).cast(),
             n,
             slices: 1,

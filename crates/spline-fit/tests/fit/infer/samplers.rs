@@ -153,9 +153,12 @@ fn cuda_gives_the_chains_of_the_cpu() {
     };
     let mut likelihoods = [Backend::Cpu, Backend::Cuda(device.ordinal())].map(spectrum);
     for &method in Method::ALL {
+        // Just long enough to learn a shape: every call is slow under the sanitizers.
+        let mut settings = SamplerSettings::new(method);
+        (settings.n_chains, settings.n_warmup, settings.max_depth) = (2, 25, 1);
         let [on_cpu, on_gpu] = likelihoods
             .each_mut()
-            .map(|likelihood| run(likelihood, (short(method).0, 5)));
+            .map(|likelihood| run(likelihood, (settings.clone(), 3)));
         assert_eq!(on_cpu, on_gpu);
     }
 }
