@@ -8,8 +8,8 @@ use std::{env, fs};
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use crate::WHOLE_WORKSPACE;
 use crate::shell::{cargo, run};
+use crate::{EVERYTHING, WHOLE_WORKSPACE};
 
 const MOST_BYTES: u64 = 50 << 20;
 /// The crates that have GPU tests.
@@ -69,13 +69,8 @@ pub fn write(folder: &Path) -> Result<()> {
 
 /// Each program's name in the bundle, and where cargo put it.
 fn build_programs() -> Result<Vec<(String, PathBuf)>> {
-    let mut build = cargo([
-        "test",
-        "--all-targets",
-        "--no-run",
-        "--message-format=json-render-diagnostics",
-    ]);
-    let output = build
+    let output = cargo(EVERYTHING)
+        .arg("--message-format=json-render-diagnostics")
         .args(WHOLE_WORKSPACE)
         .stderr(Stdio::inherit())
         .output()?;

@@ -18,6 +18,21 @@ use shell::{cargo, run};
 /// One profile and one set of features for every chore, so that nothing is built twice.
 const WHOLE_WORKSPACE: [&str; 3] = ["--release", "--workspace", "--locked"];
 
+/// The benchmarks that have a target on the CPU.
+const CPU_TARGETS: &str =
+    "^(baseline|cpu)/(splines/weights-200k|hgcal/clue-1m|strips/ttbar|itk/gbts)$";
+
+/// Unlike `--all-targets`, it builds no library as a test or a benchmark that has none.
+const EVERYTHING: [&str; 7] = [
+    "build",
+    "--lib",
+    "--bins",
+    "--tests",
+    "--examples",
+    "--bench",
+    "*",
+];
+
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Chore {
@@ -29,7 +44,7 @@ enum Chore {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<String>,
     },
-    /// Compile the kernels, lint, and run every test and each benchmark once
+    /// Compile the kernels, lint, and run every test, and once each benchmark that has a CPU target
     Test,
     /// Run rustfmt, clippy, rustdoc, clang-format, ruff and mypy, installing the last three
     Lint,
@@ -75,7 +90,11 @@ fn main() -> Result<()> {
         Chore::Test => {
             kernels::build_unless_declined()?;
             lint::all()?;
-            run(cargo(["test", "--all-targets", "--no-fail-fast"]).args(WHOLE_WORKSPACE))?;
+            run(cargo(EVERYTHING).args(WHOLE_WORKSPACE))?;
+            run(cargo(["test", "--tests", "--no-fail-fast"]).args(WHOLE_WORKSPACE))?;
+            run(cargo(["test", "--bench", "*"])
+                .args(WHOLE_WORKSPACE)
+                .args(["--", CPU_TARGETS]))?;
             run(cargo(["test", "--doc"]).args(WHOLE_WORKSPACE))?;
             run(&mut cargo([
                 "test",
@@ -85,8 +104,6 @@ fn main() -> Result<()> {
                 "--lib",
                 "interleavings",
             ]))?;
-            // The same targets give the same features, so only the shared libraries are new.
-            run(cargo(["build", "--all-targets"]).args(WHOLE_WORKSPACE))?;
             dependant::test()?;
             c::test()?;
             python::test()

@@ -23,8 +23,10 @@ sanitize() {
     shift 2
     # Tests named `large` repeat kernels that others cover, on more data than the tools can take.
     # One test asks for more memory than the card has, and memcheck would count the refusal.
+    # With several threads at once, racecheck loses launches or hangs.
     if log=$(HEPACCEL_ALLOCATOR=off compute-sanitizer --tool "$tool" --error-exitcode 9 \
-        --require-cuda-init no "$program" --skip large --skip too_much_memory "$@" 2>&1); then
+        --require-cuda-init no "$program" --skip large --skip too_much_memory --test-threads 1 \
+        "$@" 2>&1); then
         echo "$tool ${program##*/}: $(grep -E 'test result|SUMMARY' <<<"$log" | tr -d '=\n')"
     else
         printf '%s %s FAILED\n%s\n' "$tool" "${program##*/}" "$log"

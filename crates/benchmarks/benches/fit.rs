@@ -5,7 +5,7 @@ mod s2m;
 
 use std::cell::LazyCell;
 
-use criterion::{Criterion, criterion_group, criterion_main};
+use criterion::{BatchSize, Criterion, criterion_group, criterion_main};
 use spline_fit::{Backend, Likelihood, Model};
 
 const BATCH: usize = 128;
@@ -47,7 +47,11 @@ fn time_calls(
             let likelihood = &mut *likelihood;
             let width = likelihood.model().parameters().len();
             let next_values = next_values.get_or_insert_with(|| s2m::values(n_points * width));
-            bencher.iter(|| run(likelihood, &next_values()));
+            bencher.iter_batched_ref(
+                next_values,
+                |values| run(likelihood, values),
+                BatchSize::NumIterations(64),
+            );
         });
     };
     time("llh", 1, |likelihood, point| {

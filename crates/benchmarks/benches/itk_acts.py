@@ -18,7 +18,7 @@ QUIET = acts.logging.FATAL
 PIXEL_VOLUMES = ("7", "8", "9")
 
 
-class Feeder(examples.IAlgorithm):
+class Feeder(examples.IAlgorithm):  # type: ignore[misc]
     """Waits for a request, hands over the hits, and starts the clock."""
 
     def __init__(self, hits: Path) -> None:
@@ -62,7 +62,7 @@ class Feeder(examples.IAlgorithm):
         return examples.ProcessCode.SUCCESS
 
 
-class Reporter(examples.IAlgorithm):
+class Reporter(examples.IAlgorithm):  # type: ignore[misc]
     """Stops the clock."""
 
     def __init__(self, feeder: Feeder) -> None:

@@ -12,6 +12,7 @@ mod error;
 mod foreign;
 mod graph;
 mod kernel;
+mod mailbox;
 pub mod math;
 mod memory;
 mod primitives;
@@ -38,6 +39,7 @@ pub use graph::Graph;
 #[doc(hidden)]
 pub use kernel::{Arguments, Image};
 pub use kernel::{Kernel, Launch};
+pub use mailbox::Mailbox;
 pub use memory::MemoryStats;
 pub use primitives::{RadixSort, Scan};
 pub use product::EsProduct;

@@ -11,6 +11,8 @@ use crate::{
     Component, Error, Job, Options, Report, Result, Simulation, hcal, hgcal, itk, splines, strips,
 };
 
+const SCORE: &str = "itk score";
+
 /// One job of the demonstration.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -116,7 +118,7 @@ fn examples(simulation: &Simulation, folder: &Path) -> Vec<Example> {
             vec![
                 example("itk seed triplets", "triplets.csv", triplets),
                 example("itk seed gbts", "seeds.csv", seed),
-                example("itk score", "score.csv", score),
+                example(SCORE, "score.csv", score),
             ]
         }
         Component::Splines => {
@@ -224,7 +226,7 @@ pub fn validate(backend: Backend, seed: u64) -> Result<Vec<Comparison>> {
         .num_threads(1)
         .build()
         .map_err(Error::settings)?;
-    each_example(folder.path(), seed, |example, folder| {
+    let mut comparisons = each_example(folder.path(), seed, |example, folder| {
         let reference = read_bytes(
             &one_thread
                 .install(|| example.run(folder, Backend::Cpu, false))?
@@ -235,7 +237,10 @@ pub fn validate(backend: Backend, seed: u64) -> Result<Vec<Comparison>> {
             first_difference: first_difference(&reference, &read_bytes(&step.result)?),
             step,
         })
-    })
+    })?;
+    // Scoring has no GPU form.
+    comparisons.retain(|comparison| comparison.step.name != SCORE);
+    Ok(comparisons)
 }
 
 fn first_difference(a: &[u8], b: &[u8]) -> Option<usize> {

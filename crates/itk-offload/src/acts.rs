@@ -1,6 +1,6 @@
 //! The conventions of the CSV files that ACTS writes.
 //!
-//! Its generic detector has TrackML's volumes and layers, so [`trackml`](crate::trackml) describes
+//! Its generic detector has TrackML's volumes and layers, so [`trackml`] describes
 //! that too.
 
 use crate::error::{InputTable, Result};

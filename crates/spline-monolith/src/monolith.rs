@@ -63,11 +63,13 @@ impl Monolith {
     }
 
     /// The dials, in the order in which their values are given.
+    #[inline]
     pub fn dials(&self) -> &[Dial] {
         &self.axes().dials
     }
 
     /// The knots of the dial at this position: none if it was given no graph, or does not exist.
+    #[inline]
     pub fn knots(&self, dial: usize) -> &[f64] {
         self.axes().knots.get(dial).map_or(&[], Vec::as_slice)
     }

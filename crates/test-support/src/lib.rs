@@ -88,6 +88,16 @@ pub fn mutation_rounds(quick: usize) -> usize {
     quick * env::var("HEPACCEL_MUTATIONS").map_or(1, factor)
 }
 
+/// A mutation test's `seed`, moved far on by each step of `HEPACCEL_SEED`, so that processes can share
+/// a long search.
+///
+/// # Panics
+/// If the variable is no whole number.
+pub fn mutation_seed(seed: u64) -> u64 {
+    let series = |text: String| text.parse().expect("HEPACCEL_SEED is a whole number");
+    seed + (env::var("HEPACCEL_SEED").map_or(0u64, series) << 32)
+}
+
 fn is_set(variable: &str) -> bool {
     env::var_os(variable).is_some_and(|value| value == "1")
 }

@@ -104,16 +104,18 @@ pub fn count() -> Result<usize> {
 
 /// The device in whose memory an address lies.
 pub fn ordinal_holding(address: u64) -> Result<usize> {
-    use sys::CUpointer_attribute::CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL as ORDINAL;
+    use sys::CUpointer_attribute::{
+        CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL as ORDINAL, CU_POINTER_ATTRIBUTE_MEMORY_TYPE as KIND,
+    };
     count()?;
-    let mut ordinal: i32 = -1;
-    let output = std::ptr::from_mut(&mut ordinal).cast();
-    // SAFETY: the driver only looks the address up, and this attribute is an int.
-    match unsafe { sys::cuPointerGetAttribute(output, ORDINAL, address) } {
-        CUresult::CUDA_ERROR_INVALID_VALUE => {}
-        result => check(result, "cuPointerGetAttribute")?,
-    }
-    usize::try_from(ordinal).map_err(|_| Error::NotOnDevice { address })
+    let (mut attributes, mut ordinal, mut kind) = ([ORDINAL, KIND], -1i32, 0u32);
+    let mut outputs = [(&raw mut ordinal).cast(), (&raw mut kind).cast()];
+    let (attributes, outputs) = (attributes.as_mut_ptr(), outputs.as_mut_ptr());
+    // SAFETY: the driver only looks the address up, and the outputs have the attributes' types.
+    unsafe { call!(cuPointerGetAttributes(2, attributes, outputs, address)) }?;
+    // Memory that CUDA does not know has the kind 0.
+    let ordinal = usize::try_from(ordinal).ok().filter(|_| kind != 0);
+    ordinal.ok_or(Error::NotOnDevice { address })
 }
 
 /// Takes the device's primary context, which other libraries in the process share, for good.

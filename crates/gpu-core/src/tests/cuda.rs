@@ -5,7 +5,7 @@ use rand::{Rng, SeedableRng};
 use super::gpu;
 use crate::kernels::{CoreProbeMath, CoreProbeSlowAdd, MathColumns};
 use crate::{
-    Batch, DeviceBuffer, DevicePtr, DeviceSoa, Error, EsProduct, Graph, HostSoa, Launch,
+    Batch, DeviceBuffer, DevicePtr, DeviceSoa, Error, EsProduct, Graph, HostSoa, Launch, Mailbox,
     ManagedBuffer, PinnedBuffer, RadixSort, Scan, Stream, math,
 };
 
@@ -42,6 +42,21 @@ fn sum_of(
     add(&mut batch, ends, addend, n_steps);
     batch.submit().unwrap();
     output
+}
+
+#[test]
+fn a_mailbox_gives_quick_and_slow_results_and_those_that_look_empty() {
+    let Some([stream]) = streams() else { return };
+    let input = DeviceBuffer::from_slice(&[1; N], &stream).unwrap();
+    let mut mailbox = Mailbox::new(&stream).unwrap();
+    for (addend, n_steps) in [(1, 1), (2, SLOW), (3, 1), (u32::MAX - 1, 1), (4, 1)] {
+        let expected = sum_of(&input, addend, n_steps, &stream).to_vec(&stream);
+        let mut batch = stream.batch();
+        let ends = [batch.input(&input), mailbox.open(N, &mut batch).unwrap()];
+        add(&mut batch, ends, addend, n_steps);
+        batch.submit().unwrap();
+        assert_eq!(mailbox.read().unwrap(), expected.unwrap());
+    }
 }
 
 #[test]

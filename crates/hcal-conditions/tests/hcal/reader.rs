@@ -318,7 +318,7 @@ fn what_is_written_reads_back_exactly() {
 
 #[test]
 fn mutations_are_refused_or_hold_finite_values() {
-    let mut rng = ChaCha8Rng::seed_from_u64(2);
+    let mut rng = ChaCha8Rng::seed_from_u64(test_support::mutation_seed(2));
     let detector = Detector::random(Era::Run1, 3, &mut rng);
     let scraps = [
         "",

@@ -98,8 +98,10 @@ fn seeded_mutations() {
         read(&original).unwrap().unwrap();
         let (rounds, mut n_noticed) = (mutation_rounds(300), 0);
         for seed in 0..rounds {
-            let (mut random, mut bytes) =
-                (ChaCha8Rng::seed_from_u64(seed as u64), original.clone());
+            let (mut random, mut bytes) = (
+                ChaCha8Rng::seed_from_u64(test_support::mutation_seed(seed as u64)),
+                original.clone(),
+            );
             for _ in 0..random.random_range(1..=3) {
                 mutate(&mut bytes, &mut random);
             }

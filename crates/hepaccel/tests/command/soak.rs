@@ -36,7 +36,7 @@ struct Epoch {
 enum Outcome {
     Hits(hcal::Hits),
     Strips(strips::Clustered),
-    Showers(hgcal::Output),
+    Showers(Box<hgcal::Output>),
     Seeds(itk::Seeds),
     Weights(Vec<u32>),
 }
@@ -88,7 +88,7 @@ impl Epoch {
             }
             2 => {
                 let mut engine = hgcal::Clusterer::new(Default::default(), backend).unwrap();
-                Box::new(move || Outcome::Showers(engine.run(&self.showers.hits()).unwrap()))
+                Box::new(move || Outcome::Showers(engine.run(&self.showers.hits()).unwrap().into()))
             }
             3 => {
                 let mut engine =

@@ -27,7 +27,7 @@ struct Measured {
 
 /// Measures clusters, none of them empty, and labels them by their places.
 pub(crate) fn measure(hits: &Hits, members: Members, is_seed: &[bool], rules: &Rules) -> Clusters {
-    let _span = tracing::info_span!("hgcal_measure", clusters = members.iter().len()).entered();
+    let _span = tracing::info_span!("hgcal.measure", clusters = members.iter().len()).entered();
     let settings = &rules.settings;
     let measured: Vec<_> = members
         .par_iter()

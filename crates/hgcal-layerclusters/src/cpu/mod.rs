@@ -24,7 +24,7 @@ const MIN_TASK: usize = 1 << 13;
 
 /// Runs CLUE on checked hits, whose order is from [`Hits::order`].
 pub(crate) fn label(hits: &Hits, order: Option<&[u32]>, rules: &Rules) -> Labels {
-    let _span = tracing::info_span!("hgcal_label", hits = hits.len()).entered();
+    let _span = tracing::info_span!("hgcal.label", hits = hits.len()).entered();
     let Some(order) = order else {
         return label_in_order(hits, rules);
     };

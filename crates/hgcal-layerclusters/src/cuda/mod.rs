@@ -119,7 +119,7 @@ impl GpuClusterer {
     /// # Errors
     /// The GPU fails.
     pub fn upload(&mut self, hits: &PinnedHits) -> Result<(), Error> {
-        let _span = tracing::info_span!("hgcal_upload", hits = hits.len()).entered();
+        let _span = tracing::info_span!("hgcal.upload", hits = hits.len()).entered();
         self.progress = Progress::default();
         self.hits.upload(hits, 0..hits.len(), &self.stream)
     }
@@ -129,7 +129,7 @@ impl GpuClusterer {
     /// # Errors
     /// The columns differ in length, lack a companion or are on another device, or the GPU fails.
     pub fn load(&mut self, hits: &DeviceHits) -> Result<(), Error> {
-        let _span = tracing::info_span!("hgcal_load", hits = hits.x.len()).entered();
+        let _span = tracing::info_span!("hgcal.load", hits = hits.x.len()).entered();
         self.progress = Progress::default();
         self.hits.load(hits, &self.stream)
     }
@@ -140,7 +140,7 @@ impl GpuClusterer {
     /// # Errors
     /// A value is unusable, an id repeats, or the GPU fails.
     pub fn label_resident(&mut self) -> Result<usize, Error> {
-        let _span = tracing::info_span!("hgcal_label", hits = self.hits.len()).entered();
+        let _span = tracing::info_span!("hgcal.label", hits = self.hits.len()).entered();
         self.complete(Attempt::default())
     }
 
@@ -149,7 +149,7 @@ impl GpuClusterer {
     /// # Errors
     /// As [`label_resident`](Self::label_resident).
     pub fn run_resident(&mut self) -> Result<usize, Error> {
-        let _span = tracing::info_span!("hgcal_run", hits = self.hits.len()).entered();
+        let _span = tracing::info_span!("hgcal.run", hits = self.hits.len()).entered();
         self.complete(Attempt {
             measure: true,
             ..Attempt::default()
@@ -161,7 +161,7 @@ impl GpuClusterer {
     /// # Errors
     /// The GPU fails.
     pub fn download_labels(&mut self) -> Result<Labels, Error> {
-        let _span = tracing::info_span!("hgcal_download_labels").entered();
+        let _span = tracing::info_span!("hgcal.download_labels").entered();
         self.stage_labels(self.label_lengths(self.progress.n_labelled))?;
         let columns = self.staging.columns()?;
         Ok(Labels {
@@ -183,7 +183,7 @@ impl GpuClusterer {
     /// # Errors
     /// The GPU fails.
     pub fn download_clusters(&mut self) -> Result<Clusters, Error> {
-        let _span = tracing::info_span!("hgcal_download_clusters").entered();
+        let _span = tracing::info_span!("hgcal.download_clusters").entered();
         self.measure.download(
             self.progress.n_measured,
             self.hits.has_times(),
@@ -223,7 +223,7 @@ impl GpuClusterer {
     /// # Errors
     /// As [`label_resident`](Self::label_resident).
     pub fn label_pinned(&mut self, hits: &PinnedHits) -> Result<PinnedLabels<'_>, Error> {
-        let _span = tracing::info_span!("hgcal_label_pinned", hits = hits.len()).entered();
+        let _span = tracing::info_span!("hgcal.label_pinned", hits = hits.len()).entered();
         self.forget_event();
         let mut overlap = self
             .overlap
@@ -259,7 +259,7 @@ impl GpuClusterer {
         order: Option<Vec<u32>>,
     ) -> Result<Clusters, Error> {
         let _span =
-            tracing::info_span!("hgcal_measure", clusters = membership.labels.len()).entered();
+            tracing::info_span!("hgcal.measure", clusters = membership.labels.len()).entered();
         let pinned = self.pin(hits)?;
         self.upload(&pinned)?;
         let stream = &self.stream;

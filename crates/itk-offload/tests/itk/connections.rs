@@ -140,7 +140,10 @@ fn the_table_of_another_detector_is_refused() {
 
 #[test]
 fn mutations_give_a_table_or_an_error() {
-    let (table, mut random) = (trackml::connections(), ChaCha8Rng::seed_from_u64(1));
+    let (table, mut random) = (
+        trackml::connections(),
+        ChaCha8Rng::seed_from_u64(test_support::mutation_seed(1)),
+    );
     let forms = [table.to_text(), table.to_json(), table.to_csv()];
     for original in forms.iter().cycle().take(mutation_rounds(1500)) {
         let bytes = mutate(original.as_bytes(), &mut random);

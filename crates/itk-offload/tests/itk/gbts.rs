@@ -359,7 +359,8 @@ fn a_large_public_event_is_seeded_as_well_as_by_acts(backend: Backend) {
 
 #[test]
 fn absurd_settings_are_refused_by_name() {
-    let cases: [(&str, fn(&mut GbtsSettings)); 9] = [
+    type Change = fn(&mut GbtsSettings);
+    let cases: [(&str, Change); 9] = [
         ("pt_min", |s| s.pt_min = 900.0),
         ("b_field", |s| s.b_field = 0.0),
         ("min_hits", |s| s.min_hits = 2),

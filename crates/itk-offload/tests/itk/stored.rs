@@ -113,7 +113,7 @@ fn each_kind_of_damage_is_named() {
 
 #[test]
 fn mutations_behind_the_checksum_give_a_result_or_an_error() {
-    let mut random = ChaCha8Rng::seed_from_u64(1);
+    let mut random = ChaCha8Rng::seed_from_u64(test_support::mutation_seed(1));
     let factory = crate::factory::factory(simulate::detector(), Backend::Cpu);
     let mut loaded = 0;
     for original in VERSION_1.iter().cycle().take(mutation_rounds(3000)) {

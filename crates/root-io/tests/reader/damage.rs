@@ -123,7 +123,7 @@ fn seeded_mutations() {
         assert!(!read_everything(original).iter().any(is_damage));
         let mut noticed = 0;
         for seed in 0..rounds {
-            let mut random = ChaCha8Rng::seed_from_u64(seed);
+            let mut random = ChaCha8Rng::seed_from_u64(test_support::mutation_seed(seed));
             let mut bytes = original.to_vec();
             for _ in 0..random.random_range(1..=8) {
                 mutate(&mut bytes, &mut random);

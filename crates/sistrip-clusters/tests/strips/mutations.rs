@@ -34,7 +34,7 @@ fn mutate(bytes: &mut [u8], regions: &[std::ops::Range<usize>], rng: &mut ChaCha
 /// Events with a damaged FED 50 in any form. Half come as fragments apart; in the others it lies
 /// between another detector's fragment and an uncabled FED's, and must be found by walking.
 fn damaged_events(count: usize) -> impl Iterator<Item = RawEvent> {
-    let mut rng = ChaCha8Rng::seed_from_u64(3);
+    let mut rng = ChaCha8Rng::seed_from_u64(test_support::mutation_seed(3));
     let [foreign, uncabled] = [700, 51].map(|id| Fed::new(id, vec![Vec::new(); 96]).encode());
     (0..count).map(move |_| {
         // A few are too large for the GPU's shared memory.
@@ -216,7 +216,7 @@ fn assert_gpu_finds_the_fragments(n_events: usize) {
 fn frd_mutations_never_give_a_changed_payload() {
     let events = files::events();
     let sound = files::write(&events);
-    let mut rng = ChaCha8Rng::seed_from_u64(5);
+    let mut rng = ChaCha8Rng::seed_from_u64(test_support::mutation_seed(5));
     for _ in 0..mutation_rounds(3000) {
         let mut file = sound.clone();
         mutate(&mut file, &[0..32, 32..56, 0..sound.len()], &mut rng);
@@ -239,7 +239,7 @@ fn packed_conditions_mutations_are_refused_or_usable() {
     let digis: DigiTable = (0..10)
         .flat_map(|det_id| [0, 300, 511].map(|strip| (det_id, strip, 99)))
         .collect();
-    let (mut rng, mut n_usable) = (ChaCha8Rng::seed_from_u64(7), 0);
+    let (mut rng, mut n_usable) = (ChaCha8Rng::seed_from_u64(test_support::mutation_seed(7)), 0);
     for _ in 0..mutation_rounds(3000) {
         let mut file = sound.clone();
         mutate(

@@ -2,20 +2,21 @@
 
 use std::array;
 
-use gpu_core::{Batch, DevicePtr, Launch, Result, Stream};
+use bytemuck::Zeroable;
+use gpu_core::{Batch, DeviceBuffer, DevicePtr, Launch, Result, Stream};
 use spline_monolith::internals::StepCarrier;
 
 use super::Shared;
 use super::staged::Staged;
 use crate::engine::Point;
 use crate::kernels::{
-    BATCH_BLOCK, BatchSteps, FILL_BLOCK, FitFill, FitFill32, FitFill64, FitFill128, MAX_WINDOW,
-    Oddities, Window,
+    BATCH_BLOCK, BatchSteps, Comparison, FILL_BLOCK, FitFill, FitFill32, FitFill64, FitFill128,
+    MAX_WINDOW, Oddities, Window,
 };
 use crate::model::{GROUP, Storage};
 
 /// Up to this many points, it is quicker to stream the rows once for each.
-const FEW_POINTS: usize = 3;
+pub(super) const FEW_POINTS: usize = 3;
 pub(super) const MAX_POINTS: usize = 128;
 const LANES: usize = 32;
 /// The most doubles that the class factors or the groups' sums of several points may take.
@@ -68,10 +69,14 @@ pub(super) struct Outputs {
     pub products: DevicePtr<f32>,
     pub sums: DevicePtr<f64>,
     pub oddities: DevicePtr<Oddities>,
+    /// For few points whose bins take one round of sums, the fill can do this too.
+    pub comparison: Option<Comparison>,
 }
 
 pub(super) struct Filler {
     few_steps: StepCarrier,
+    /// Zeros between passes.
+    n_summed: DeviceBuffer<u32>,
     offsets: Staged<[f32; 4]>,
     segments: Staged<u32>,
     windows: Staged<Window>,
@@ -81,6 +86,7 @@ impl Filler {
     pub fn new(stream: &Stream) -> Result<Self> {
         Ok(Self {
             few_steps: StepCarrier::new(stream)?,
+            n_summed: DeviceBuffer::from_slice(&[0; FEW_POINTS], stream)?,
             offsets: Staged::new(stream)?,
             segments: Staged::new(stream)?,
             windows: Staged::new(stream)?,
@@ -102,12 +108,14 @@ impl Filler {
             products,
             sums,
             oddities,
+            comparison,
         } = outputs;
         let (points, monolith, events) = (pass.points, shared.monolith, shared.events);
         let n_events = monolith.n_events as usize;
         if points.len() <= FEW_POINTS {
             let steps: Vec<_> = points.iter().map(|point| &point.dials[..]).collect();
             shared.steps = bytemuck::cast(self.few_steps.send(&steps.concat(), batch)?);
+            let comparison = comparison.unwrap_or_else(Comparison::zeroed);
             let kernel = FitFill {
                 monolith,
                 steps: shared.steps,
@@ -115,8 +123,11 @@ impl Filler {
                 products,
                 sums,
                 oddities,
+                comparison,
+                n_summed: batch.output(&self.n_summed),
             };
-            let shape = Launch::covering(n_events, FILL_BLOCK).rows(points.len());
+            let n_blocks = n_events.div_ceil(FILL_BLOCK as usize) + comparison.n_chunks as usize;
+            let shape = Launch::blocks(n_blocks, FILL_BLOCK).rows(points.len());
             // SAFETY: the caller vouches for the rest, and each point has a valid step for each dial.
             return unsafe { batch.launch(shape, kernel) };
         }

@@ -8,7 +8,7 @@ mod spans;
 mod staged;
 
 use bytemuck::Zeroable;
-use gpu_core::{Device, DeviceBuffer, DevicePtr, Launch, PinnedBuffer, Stream};
+use gpu_core::{Device, DeviceBuffer, DevicePtr, Launch, Mailbox, Stream};
 use spline_monolith::internals::DeviceMonolith;
 
 use crate::engine::{self, Extra, Point, Results, Target};
@@ -20,11 +20,15 @@ use crate::kernels::{
 use crate::model::Storage;
 use crate::settings::{NegativeWeights, Settings};
 use backward::Backward;
-use fill::{Filler, MAX_POINTS, Outputs, Pass};
+use fill::{FEW_POINTS, Filler, MAX_POINTS, Outputs, Pass};
 pub(crate) use model::DeviceModel;
-use spans::DeviceSpans;
+use spans::{DeviceSpans, sum_early};
 use staged::Staged;
 
+static UNFUSED: std::sync::LazyLock<bool> =
+    std::sync::LazyLock::new(|| std::env::var_os("X_UNFUSED").is_some());
+static UNPOLLED: std::sync::LazyLock<bool> =
+    std::sync::LazyLock::new(|| std::env::var_os("X_UNPOLLED").is_some());
 /// The stream and buffers of one likelihood.
 pub(crate) struct Engine {
     stream: Stream,
@@ -37,12 +41,14 @@ pub(crate) struct Engine {
     factors: DeviceBuffer<f64>,
     filler: Filler,
     sums: DeviceBuffer<f64>,
+    /// In place of `sums` when the fill also compares. All bits are set between passes.
+    awaited_sums: DeviceBuffer<f64>,
     bin_spans: DeviceSpans,
     /// Zeros between passes.
     oddities: DeviceBuffer<Oddities>,
     bins: DeviceBuffer<Bin>,
-    final_oddities: PinnedBuffer<Oddities>,
-    chunks: PinnedBuffer<ChunkResult>,
+    final_oddities: Mailbox<Oddities>,
+    chunks: Mailbox<ChunkResult>,
     /// Empty until the first gradient.
     products: DeviceBuffer<f32>,
     backward: Option<Backward>,
@@ -59,6 +65,10 @@ struct Shared {
 impl Engine {
     pub fn new(model: &Storage, target: &Target, device: Device) -> Result<Self> {
         let stream = Stream::new(device)?;
+        let awaited_sums = DeviceBuffer::new(FEW_POINTS * 2 * model.group_bins.len(), &stream)?;
+        let mut batch = stream.batch();
+        batch.fill_range(&awaited_sums, 0..awaited_sums.len(), 0xff)?;
+        batch.submit()?;
         Ok(Self {
             settings: target.settings.clone(),
             data: DeviceBuffer::from_slice(&target.data, &stream)?,
@@ -68,11 +78,12 @@ impl Engine {
             factors: DeviceBuffer::new(0, &stream)?,
             filler: Filler::new(&stream)?,
             sums: DeviceBuffer::new(0, &stream)?,
+            awaited_sums,
             bin_spans: DeviceSpans::new(&model.bin_spans, &stream)?,
             oddities: DeviceBuffer::from_slice(&[Oddities::zeroed(); MAX_POINTS], &stream)?,
             bins: DeviceBuffer::new(model.n_bins(), &stream)?,
-            final_oddities: PinnedBuffer::new(MAX_POINTS, &stream)?,
-            chunks: PinnedBuffer::new(0, &stream)?,
+            final_oddities: Mailbox::new(&stream)?,
+            chunks: Mailbox::new(&stream)?,
             products: DeviceBuffer::new(0, &stream)?,
             backward: None,
             stream,
@@ -82,9 +93,10 @@ impl Engine {
     fn queue(&mut self, model: &Storage, pass: &Pass, extra: Extra) -> gpu_core::Result<()> {
         let (stream, n_points) = (&self.stream, pass.points.len());
         self.factors.grow(n_points * model.classes.len(), stream)?;
-        self.sums
-            .grow(n_points * 2 * model.group_bins.len(), stream)?;
-        self.chunks.grow(n_points * model.n_chunks(), stream)?;
+        let is_fused = n_points <= FEW_POINTS && self.bin_spans.early.is_empty() && !*UNFUSED;
+        if !is_fused {
+            (self.sums).grow(n_points * 2 * model.group_bins.len(), stream)?;
+        }
         if extra == Extra::Slopes && self.backward.is_none() {
             self.products.grow(model.bases.len(), stream)?;
             self.backward = Some(Backward::new(model, stream)?);
@@ -120,22 +132,32 @@ impl Engine {
             shared.classes = Some(classes);
         }
 
-        let (sums, oddities) = (batch.output(&self.sums), batch.output(&self.oddities));
+        let sums = batch.output(if is_fused {
+            &self.awaited_sums
+        } else {
+            &self.sums
+        });
+        let oddities = batch.output(&self.oddities);
         let bins = match extra {
             Extra::Nothing => DevicePtr::null(),
             _ => batch.output(&self.bins),
         };
         let comparison = Comparison {
+            starts: batch.input(&self.bin_spans.last),
             chunk_starts: batch.input(&on_device.chunk_starts),
             data: batch.input(&self.data),
             frozen_w2: (self.frozen_w2.as_ref()).map_or(DevicePtr::null(), |w2| batch.input(w2)),
-            statistic: self.settings.statistic.code().into(),
+            bins,
+            results: self.chunks.open(n_points * model.n_chunks(), &mut batch)?,
+            final_oddities: self.final_oddities.open(n_points, &mut batch)?,
+            n_values: self.bin_spans.n_last_values,
+            n_chunks: model.n_chunks() as u32,
+            statistic: self.settings.statistic.code(),
         };
         let products = match extra {
             Extra::Slopes => batch.output(&self.products),
             _ => DevicePtr::null(),
         };
-        let n_values = self.bin_spans.n_last_values;
         // SAFETY: all buffers are of this model, and have just been sized for the pass, which has
         // one point if anything extra is wanted.
         unsafe {
@@ -146,24 +168,22 @@ impl Engine {
                     products,
                     sums,
                     oddities,
+                    comparison: is_fused.then_some(comparison),
                 },
                 &mut batch,
             )?;
-            let (values, starts) = self.bin_spans.sum_early(sums, 2 * n_points, &mut batch)?;
-            let kernel = FitCompare {
-                values,
-                n_values,
-                starts: batch.input(starts),
-                comparison,
-                oddities,
-                bins,
-                results: batch.host_output(&mut self.chunks),
-                final_oddities: batch.host_output(&mut self.final_oddities),
-            };
-            batch.launch(
-                Launch::blocks(model.n_chunks(), SUM_BLOCK).rows(n_points),
-                kernel,
-            )?;
+            if !is_fused {
+                let values = sum_early(&mut self.bin_spans.early, sums, 2 * n_points, &mut batch)?;
+                let kernel = FitCompare {
+                    values,
+                    comparison,
+                    oddities,
+                };
+                batch.launch(
+                    Launch::blocks(model.n_chunks(), SUM_BLOCK).rows(n_points),
+                    kernel,
+                )?;
+            }
             if let Some(backward) = backward {
                 backward.launch(&shared, products, bins, &mut batch)?;
             }
@@ -193,13 +213,16 @@ impl engine::Engine for Engine {
     }
 
     fn results(&mut self) -> Result<Results<'_>> {
+        if *UNPOLLED {
+            self.stream.synchronize()?;
+        }
         let (by_dial, by_knob) = match &self.backward {
             Some(backward) => (backward.by_dial.as_slice()?, backward.by_knob.as_slice()?),
             None => Default::default(),
         };
         Ok(Results {
-            chunks: self.chunks.as_slice()?,
-            oddities: self.final_oddities.as_slice()?,
+            chunks: self.chunks.read()?,
+            oddities: self.final_oddities.read()?,
             by_dial,
             by_knob,
         })

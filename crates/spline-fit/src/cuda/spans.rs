@@ -5,13 +5,13 @@ use crate::spans::Spans;
 
 /// [`Spans`] on a device, with room for the sums of all rounds but the last.
 pub(super) struct DeviceSpans {
-    early: Vec<Round>,
-    last: DeviceBuffer<u64>,
+    pub early: Vec<Round>,
+    pub last: DeviceBuffer<u64>,
     /// The values that the last round sums, in each row.
     pub n_last_values: u64,
 }
 
-struct Round {
+pub(super) struct Round {
     starts: DeviceBuffer<u64>,
     sums: DeviceBuffer<f64>,
 }
@@ -32,30 +32,10 @@ impl DeviceSpans {
         })
     }
 
-    /// Queues all rounds but the last, and gives that round's values and starts.
-    ///
-    /// # Safety
-    /// `values` is of this batch, and holds `n_rows` rows of as many values as the spans cover.
-    pub unsafe fn sum_early<'a>(
-        &'a mut self,
-        mut values: DevicePtr<f64>,
-        n_rows: usize,
-        batch: &mut Batch<'a>,
-    ) -> Result<(DevicePtr<f64>, &'a DeviceBuffer<u64>)> {
-        for Round { starts, sums } in &mut self.early {
-            sums.grow(n_rows * (starts.len() - 1), batch.stream())?;
-            let sums = batch.output(sums);
-            // SAFETY: the caller vouches for the first values, and each round sized the next's.
-            unsafe { sum_round(values, starts, n_rows, sums, batch)? };
-            values = sums;
-        }
-        Ok((values, &self.last))
-    }
-
     /// Queues the sums of one row.
     ///
     /// # Safety
-    /// As for [`Self::sum_early`]; and `sums` is an output of this batch, with one for each segment.
+    /// As for [`sum_early`]; and `sums` is an output of this batch, with one for each segment.
     pub unsafe fn sum<'a>(
         &'a mut self,
         values: DevicePtr<f64>,
@@ -64,10 +44,30 @@ impl DeviceSpans {
     ) -> Result<()> {
         // SAFETY: the caller vouches for both ends.
         unsafe {
-            let (values, starts) = self.sum_early(values, 1, batch)?;
-            sum_round(values, starts, 1, sums, batch)
+            let values = sum_early(&mut self.early, values, 1, batch)?;
+            sum_round(values, &self.last, 1, sums, batch)
         }
     }
+}
+
+/// Queues all rounds but the last, and gives that round's values.
+///
+/// # Safety
+/// `values` is of this batch, and holds `n_rows` rows of as many values as the spans cover.
+pub(super) unsafe fn sum_early<'a>(
+    rounds: &'a mut [Round],
+    mut values: DevicePtr<f64>,
+    n_rows: usize,
+    batch: &mut Batch<'a>,
+) -> Result<DevicePtr<f64>> {
+    for Round { starts, sums } in rounds {
+        sums.grow(n_rows * (starts.len() - 1), batch.stream())?;
+        let sums = batch.output(sums);
+        // SAFETY: the caller vouches for the first values, and each round sized the next's.
+        unsafe { sum_round(values, starts, n_rows, sums, batch)? };
+        values = sums;
+    }
+    Ok(values)
 }
 
 unsafe fn sum_round<'a>(

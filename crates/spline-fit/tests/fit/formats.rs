@@ -182,7 +182,7 @@ fn mistakes_name_their_parameter_or_line() {
 
 /// Hands `read` copies with a few bytes changed. It must refuse some, and never panic.
 fn mutate(clean: &[u8], rounds: usize, read: impl Fn(Vec<u8>) -> bool) {
-    let random = &mut ChaCha8Rng::seed_from_u64(5);
+    let random = &mut ChaCha8Rng::seed_from_u64(test_support::mutation_seed(5));
     let mut mutant = || {
         let mut bytes = clean.to_vec();
         for _ in 0..random.random_range(1..4) {

@@ -1,7 +1,14 @@
 //! Our own file.
 
+use std::ops::Range;
+
+use rand::{Rng, SeedableRng};
+use rand_chacha::ChaCha8Rng;
 use spline_monolith::format::{PACKED_MAGIC, read_packed, write_packed};
-use spline_monolith::{Backend, Builder, Dial, Interpolation, Monolith, Simulation};
+use spline_monolith::{
+    Backend, Builder, Dial, Interpolation, Monolith, Reweighter, Settings, Simulation,
+};
+use test_support::{mutation_rounds, mutation_seed};
 
 use crate::{assert_refused, dials, total_weights};
 
@@ -102,9 +109,8 @@ fn other_files_and_newer_versions_are_named() {
     assert_refused(read_packed(&bytes[..]), "has format version 2");
 }
 
-#[test]
-fn a_tile_with_sound_checksums_must_still_fit_the_dials() {
-    let bytes = pack(&awkward_sample());
+/// Where the items of each block lie, in a file of three tiles.
+fn blocks(bytes: &[u8]) -> Vec<Range<usize>> {
     let mut blocks = Vec::new();
     let mut start = HEADING_BYTES;
     // The outline, and the runs, events and rows of three tiles.
@@ -113,12 +119,46 @@ fn a_tile_with_sound_checksums_must_still_fit_the_dials() {
         blocks.push(start + 8..start + 8 + n_items * item_bytes);
         start = blocks[blocks.len() - 1].end + 4;
     }
+    blocks
+}
+
+fn seal(bytes: &mut [u8], block: &Range<usize>) {
+    let checksum = crc32fast::hash(&bytes[block.clone()]);
+    bytes[block.end..][..4].copy_from_slice(&checksum.to_le_bytes());
+}
+
+#[test]
+fn mutations_behind_the_checksums_give_weights_or_an_error() {
+    let clean = pack(&stored_sample());
+    let (blocks, mut random) = (blocks(&clean), ChaCha8Rng::seed_from_u64(mutation_seed(1)));
+    let (rounds, mut n_read) = (mutation_rounds(2000), 0);
+    for _ in 0..rounds {
+        let mut bytes = clean.clone();
+        for _ in 0..random.random_range(1..4) {
+            bytes[random.random_range(HEADING_BYTES..clean.len())] = random.random();
+        }
+        blocks.iter().for_each(|block| seal(&mut bytes, block));
+        let Ok(monolith) = read_packed(&bytes[..]) else {
+            continue;
+        };
+        n_read += 1;
+        let mut reweighter = Reweighter::new(&monolith, Settings::default(), Backend::Cpu).unwrap();
+        if let Ok(weights) = reweighter.run(&vec![0.5; monolith.dials().len()]) {
+            assert_eq!(weights.values.len(), monolith.n_events());
+        }
+    }
+    assert!((1..rounds).contains(&n_read));
+}
+
+#[test]
+fn a_tile_with_sound_checksums_must_still_fit_the_dials() {
+    let bytes = pack(&awkward_sample());
+    let blocks = blocks(&bytes);
     // A dial without knots, an unknown one, a wrong count, events that fall, an event past the end.
     for (block, place, value) in [(1, 0, 1), (1, 0, 3), (1, 4, 2), (2, 2, 9), (8, 0, 2)] {
         let (mut changed, block) = (bytes.clone(), blocks[block].clone());
         changed[block.start + place] = value;
-        let checksum = crc32fast::hash(&changed[block.clone()]);
-        changed[block.end..][..4].copy_from_slice(&checksum.to_le_bytes());
+        seal(&mut changed, &block);
         assert_refused(read_packed(&changed[..]), "do not fit the dials");
     }
 }

@@ -183,7 +183,10 @@ fn bad_input_is_refused_by_name() {
 
 #[test]
 fn mutations_of_the_fit_file_never_panic() {
-    let (shell, mut random) = (small(), rand_chacha::ChaCha8Rng::seed_from_u64(1));
+    let (shell, mut random) = (
+        small(),
+        rand_chacha::ChaCha8Rng::seed_from_u64(test_support::mutation_seed(1)),
+    );
     let (input, mut options) = (
         hepaccel::fit::Input::new(shell.path("fit.yaml")),
         hepaccel::Options::default(),

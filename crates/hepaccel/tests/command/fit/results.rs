@@ -92,13 +92,15 @@ fn large_tutorial_is_fitted_as_the_guide_says(backend: Backend) {
         of_parameters(&best, "error"),
         shell.table("chain.parameters.csv").column::<f64>("mean"),
     );
-    for (at, truth) in [1.5, 1.2, 0.9, 0.8, 0.95, 1.12, 1.05, 1.02]
-        .into_iter()
-        .enumerate()
-    {
-        assert_near(values[at], truth, 2.0 * errors[at]);
-        assert_near(means[at], values[at], errors[at]);
+    // The splines have flat priors, so only they must come back to the values of the Asimov data.
+    for (at, truth) in (3..).zip([0.8, 0.95, 1.12, 1.05]) {
+        assert_near(values[at], truth, errors[at]);
     }
+    // The posterior of the next parameter is far from Gaussian.
+    for at in 0..6 {
+        assert_near(means[at], values[at], 0.5 * errors[at]);
+    }
+    assert!(guide.contains(&format!("−ln L = {:.2},", numbers(&best["total"])[0])));
 }
 
 #[test]

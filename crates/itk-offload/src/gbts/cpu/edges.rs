@@ -4,6 +4,7 @@
 use std::f32::consts::{PI, TAU};
 use std::ops::Range;
 
+use bytemuck::cast_slice_mut;
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x16, mask32x16, u32x16};
 
@@ -26,6 +27,26 @@ pub(super) fn load<S: Simd>(simd: S, column: &[f32], first: usize) -> f32x16<S> 
 #[inline(always)]
 pub(super) fn counting_from<S: Simd>(simd: S, first: usize) -> u32x16<S> {
     u32x16::simd_from(simd, [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15]) + first as u32
+}
+
+/// Stores the lanes that pass side by side from `first` on, and anything in the rest of a vector's room.
+#[inline(always)]
+pub(super) fn store_passing<S: Simd>(
+    values: u32x16<S>,
+    passes: mask32x16<S>,
+    column: &mut [u32],
+    first: usize,
+) {
+    let room = &mut column[first..first + LANES];
+    if size_of::<S::u32s>() == size_of::<u32x16<S>>() {
+        return values.compress(passes).store_slice(room);
+    }
+    // Joining narrower registers would take shuffles and a branch.
+    let ((low, high), (low_passes, high_passes)) =
+        (values.split(), values.simd.split_mask32x16(passes));
+    let n_low = (low_passes.to_bitmask() as u8).count_ones() as usize;
+    low.compress(low_passes).store_slice(&mut room[..LANES / 2]);
+    (high.compress(high_passes)).store_slice(&mut room[n_low..][..LANES / 2]);
 }
 
 /// The edges on one side of a node, as columns with room for a further vector.
@@ -61,11 +82,26 @@ impl Side {
         if self.len + LANES > self.ends.len() {
             self.grow();
         }
-        let room = self.len..self.len + LANES;
-        (ends.compress(passes)).store_slice(&mut self.ends[room.clone()]);
-        (step.dz.compress(passes)).store_slice(&mut self.exp_eta[room.clone()]);
-        (step.dphi.compress(passes)).store_slice(&mut self.bend[room.clone()]);
-        (step.dr.compress(passes)).store_slice(&mut self.dr[room]);
+        let first = self.len;
+        store_passing(ends, passes, &mut self.ends, first);
+        store_passing(
+            step.dz.bitcast(),
+            passes,
+            cast_slice_mut(&mut self.exp_eta),
+            first,
+        );
+        store_passing(
+            step.dphi.bitcast(),
+            passes,
+            cast_slice_mut(&mut self.bend),
+            first,
+        );
+        store_passing(
+            step.dr.bitcast(),
+            passes,
+            cast_slice_mut(&mut self.dr),
+            first,
+        );
         self.len += passes.to_bitmask().count_ones() as usize;
     }
 

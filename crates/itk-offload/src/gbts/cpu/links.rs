@@ -8,7 +8,7 @@ use fearless_simd::{Level, dispatch};
 use rayon::prelude::*;
 
 use super::Event;
-use super::edges::{Edges, Middle, counting_from, load};
+use super::edges::{Edges, Middle, counting_from, load, store_passing};
 use crate::cpu::cells::take;
 use crate::cpu::lanes::LANES;
 use crate::error::{Error, Result};
@@ -136,8 +136,8 @@ impl Searcher {
                     .abs()
                     .simd_le(tolerance)
                     & (exp_etas - exp_eta).abs().simd_le(exp_etas * widest);
-                let pairs = counting_from(simd, outer << 16 | first).compress(passes);
-                pairs.store_slice(&mut self.pairs[count..count + LANES]);
+                let pairs = counting_from(simd, outer << 16 | first);
+                store_passing(pairs, passes, &mut self.pairs, count);
                 count += passes.to_bitmask().count_ones() as usize;
             }
         }

@@ -124,7 +124,10 @@ fn version_1_still_opens() {
 
 #[test]
 fn mutations_are_refused_and_never_panic() {
-    let (mut likelihood, mut random) = (spectrum(Backend::Cpu), ChaCha8Rng::seed_from_u64(1));
+    let (mut likelihood, mut random) = (
+        spectrum(Backend::Cpu),
+        ChaCha8Rng::seed_from_u64(test_support::mutation_seed(1)),
+    );
     let records = records(&mut likelihood, Method::Metropolis);
     for _ in 0..test_support::mutation_rounds(300) {
         let mut record = records[random.random_range(0..records.len())].clone();
