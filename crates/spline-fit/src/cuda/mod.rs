@@ -25,10 +25,6 @@ pub(crate) use model::DeviceModel;
 use spans::{DeviceSpans, sum_early};
 use staged::Staged;
 
-static UNFUSED: std::sync::LazyLock<bool> =
-    std::sync::LazyLock::new(|| std::env::var_os("X_UNFUSED").is_some());
-static UNPOLLED: std::sync::LazyLock<bool> =
-    std::sync::LazyLock::new(|| std::env::var_os("X_UNPOLLED").is_some());
 /// The stream and buffers of one likelihood.
 pub(crate) struct Engine {
     stream: Stream,
@@ -93,7 +89,7 @@ impl Engine {
     fn queue(&mut self, model: &Storage, pass: &Pass, extra: Extra) -> gpu_core::Result<()> {
         let (stream, n_points) = (&self.stream, pass.points.len());
         self.factors.grow(n_points * model.classes.len(), stream)?;
-        let is_fused = n_points <= FEW_POINTS && self.bin_spans.early.is_empty() && !*UNFUSED;
+        let is_fused = n_points <= FEW_POINTS && self.bin_spans.early.is_empty();
         if !is_fused {
             (self.sums).grow(n_points * 2 * model.group_bins.len(), stream)?;
         }
@@ -213,9 +209,6 @@ impl engine::Engine for Engine {
     }
 
     fn results(&mut self) -> Result<Results<'_>> {
-        if *UNPOLLED {
-            self.stream.synchronize()?;
-        }
         let (by_dial, by_knob) = match &self.backward {
             Some(backward) => (backward.by_dial.as_slice()?, backward.by_knob.as_slice()?),
             None => Default::default(),
