@@ -1,12 +1,14 @@
 //! Results that Python takes over without a copy.
 
+use std::ffi::{CStr, c_int};
+use std::ptr;
 use std::sync::Mutex;
 
 use gpu_core::{DeviceBuffer, Element};
-use pyo3::exceptions::PyAttributeError;
-use pyo3::intern;
+use pyo3::exceptions::{PyAttributeError, PyBufferError};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
+use pyo3::{ffi, intern};
 
 use crate::error::Result;
 
@@ -29,24 +31,57 @@ pub struct Array {
     _owner: Mutex<Box<dyn Send>>,
     address: u64,
     #[pyo3(get)]
-    size: usize,
+    size: isize,
+    item_bytes: isize,
     #[pyo3(get)]
     typestr: &'static str,
+    format: &'static CStr,
     is_on_gpu: bool,
     is_read_only: bool,
 }
 
 #[pymethods]
 impl Array {
-    #[getter]
-    fn __array_interface__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        self.interface(py, false)
+    /// # Safety
+    /// `view` is room for a buffer's description, as the interpreter passes it.
+    unsafe fn __getbuffer__(
+        this: Bound<'_, Self>,
+        view: *mut ffi::Py_buffer,
+        flags: c_int,
+    ) -> PyResult<()> {
+        let array = this.get();
+        if array.is_on_gpu {
+            return Err(PyBufferError::new_err("the array is on a GPU"));
+        }
+        let values = ptr::with_exposed_provenance_mut(array.address as usize);
+        let (n_bytes, is_read_only) = (array.size * array.item_bytes, array.is_read_only.into());
+        // SAFETY: the view holds a reference to the array, which is frozen and owns the values.
+        let view = unsafe {
+            if ffi::PyBuffer_FillInfo(view, this.as_ptr(), values, n_bytes, is_read_only, flags) < 0
+            {
+                return Err(PyErr::fetch(this.py()));
+            }
+            &mut *view
+        };
+        if !view.format.is_null() && !view.shape.is_null() {
+            (view.format, view.itemsize) = (array.format.as_ptr().cast_mut(), array.item_bytes);
+            view.shape = ptr::from_ref(&array.size).cast_mut();
+        }
+        Ok(())
     }
 
     /// It names no stream, since the values are complete.
     #[getter]
     fn __cuda_array_interface__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        self.interface(py, true)
+        if !self.is_on_gpu {
+            return Err(PyAttributeError::new_err("the array is on the host"));
+        }
+        let interface = PyDict::new(py);
+        interface.set_item(intern!(py, "data"), (self.address, self.is_read_only))?;
+        interface.set_item(intern!(py, "shape"), (self.size,))?;
+        interface.set_item(intern!(py, "typestr"), self.typestr)?;
+        interface.set_item(intern!(py, "version"), 3)?;
+        Ok(interface)
     }
 }
 
@@ -55,8 +90,10 @@ impl Array {
         Self {
             _owner: Mutex::new(Box::new(owner)),
             address,
-            size,
+            size: size as isize,
+            item_bytes: size_of::<T>() as isize,
             typestr: T::TYPESTR,
+            format: T::FORMAT,
             is_on_gpu: false,
             is_read_only: false,
         }
@@ -71,32 +108,28 @@ impl Array {
             ..array
         }
     }
-
-    fn interface<'py>(&self, py: Python<'py>, is_for_gpu: bool) -> PyResult<Bound<'py, PyDict>> {
-        if is_for_gpu != self.is_on_gpu {
-            return Err(PyAttributeError::new_err("the array is in other memory"));
-        }
-        let interface = PyDict::new(py);
-        interface.set_item(intern!(py, "data"), (self.address, self.is_read_only))?;
-        interface.set_item(intern!(py, "shape"), (self.size,))?;
-        interface.set_item(intern!(py, "typestr"), self.typestr)?;
-        interface.set_item(intern!(py, "version"), 3)?;
-        Ok(interface)
-    }
 }
 
 pub trait Scalar: Send + 'static {
     /// NumPy's name for the type.
     const TYPESTR: &str;
+    /// The buffer protocol's.
+    const FORMAT: &CStr;
 }
 
 macro_rules! scalars {
-    ($($scalar:ty: $typestr:literal),+) => {
-        $(impl Scalar for $scalar { const TYPESTR: &str = $typestr; })+
+    ($($scalar:ty: $typestr:literal $format:literal),+) => {
+        $(impl Scalar for $scalar {
+            const TYPESTR: &str = $typestr;
+            const FORMAT: &CStr = $format;
+        })+
     };
 }
 
-scalars!(bool: "|b1", u8: "|u1", u16: "<u2", u32: "<u4", u64: "<u8", i32: "<i4", i64: "<i8", f32: "<f4", f64: "<f8");
+scalars!(
+    bool: "|b1" c"?", u8: "|u1" c"B", u16: "<u2" c"H", u32: "<u4" c"I", u64: "<u8" c"L",
+    i32: "<i4" c"i", i64: "<i8" c"l", f32: "<f4" c"f", f64: "<f8" c"d"
+);
 
 pub trait IntoArray {
     fn into_array(self) -> Result<Option<Array>>;

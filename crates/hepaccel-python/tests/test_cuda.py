@@ -109,7 +109,7 @@ def test_input_is_read_after_its_stream_has_written_it(detector, detectors, libr
 
 def test_results_outlive_later_calls_and_their_engine(detectors, library):
     first, second = detectors("hgcal").events[:2]
-    del first["detid"]
+    first = {name: column for name, column in first.items() if name != "detid"}
     settings = hgcal.Settings(report_members=True, report_links=True)
     engine = hgcal.Clusterer(settings, device="cuda")
     found = engine.run({name: library.upload(column) for name, column in first.items()})

@@ -1,7 +1,8 @@
 """What differs between the libraries whose arrays come in and go out."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,6 +16,8 @@ Span: TypeAlias = tuple[int, int, int | None]
 """The address and bytes of a GPU's array, and the stream that may still be writing it."""
 
 _LEGACY_STREAM = 1
+
+_dtype = cache(np.dtype)
 
 
 class NumPy:
@@ -38,8 +41,6 @@ class NumPy:
 
         Floats are rounded. An integer that would change is an error.
         """
-        if type(values) is self.xp.ndarray and values.dtype == dtype:
-            return self._dense(values)
         array = self.as_array(name, values)
         if array.dtype == dtype:
             return self._dense(array)
@@ -73,7 +74,7 @@ class NumPy:
         raise InputError("some of the columns are on a GPU, and others on the host")
 
     def wrap(self, result: _native.Array, gpu: int | None) -> Array:
-        return np.asarray(result)
+        return np.frombuffer(result, _dtype(result.typestr))
 
 
 class CuPy(NumPy):
@@ -136,6 +137,16 @@ class PyTorch(CuPy):
 
 
 HOST = NumPy()
+
+
+def are_ready(columns: Mapping[str, Array], types: Mapping[str, str]) -> bool:
+    """A quick test for the usual case: NumPy columns that need no conversion."""
+    for name, column in columns.items():
+        if type(column) is not np.ndarray or column.dtype is not _dtype(types[name]):
+            return False
+        if column.ndim != 1 or not column.flags.carray:
+            return False
+    return True
 
 
 def library_of(name: str, values: Any) -> NumPy:

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Protocol, TypeAlias
 import numpy as np
 
 from . import InputError, _native
-from ._arrays import HOST, Array, library_of
+from ._arrays import Array, library_of
 from ._columns import Columns, warn, wrap
 from ._tables import Types
 
@@ -75,9 +75,9 @@ class Engine:
 
         The first result turns arrays of the second into columns of the input's library.
         """
-        libraries = [library_of(name, column) for name, column in columns.items()]
-        if libraries.count(HOST) == len(libraries):
+        if {*map(type, columns.values())} == {np.ndarray}:
             return wrap, native.run(columns, *arguments)
+        libraries = [library_of(name, column) for name, column in columns.items()]
         placed = zip(libraries, columns.items(), strict=True)
         spans = {name: library.span(column) for library, (name, column) in placed}
         result = native.run_on_device(spans, *arguments)

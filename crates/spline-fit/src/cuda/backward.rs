@@ -1,6 +1,6 @@
 //! The second pass of a gradient, and the sums of its pieces.
 
-use gpu_core::{Batch, DeviceBuffer, DevicePtr, Launch, PinnedBuffer, Result, Stream};
+use gpu_core::{Batch, DeviceBuffer, DevicePtr, Launch, Mailbox, Result, Stream};
 
 use super::Shared;
 use super::spans::DeviceSpans;
@@ -14,8 +14,8 @@ pub(super) struct Backward {
     events: Pieces,
     curves: Pieces,
     by_factor: DeviceBuffer<f64>,
-    pub by_dial: PinnedBuffer<f64>,
-    pub by_knob: PinnedBuffer<f64>,
+    pub by_dial: Mailbox<f64>,
+    pub by_knob: Mailbox<f64>,
 }
 
 /// Slopes that lie at their places, to be summed.
@@ -45,8 +45,8 @@ impl Backward {
             events: pieces(&layout.event_places, 1, &layout.class_spans)?,
             curves: pieces(&layout.curve_places, 1, &layout.knob_spans)?,
             by_factor: DeviceBuffer::new(model.classes.len(), stream)?,
-            by_dial: PinnedBuffer::from_slice(&vec![0.0; model.dial_parameters.len()], stream)?,
-            by_knob: PinnedBuffer::from_slice(&vec![0.0; model.classes.knobs.len()], stream)?,
+            by_dial: Mailbox::new(stream)?,
+            by_knob: Mailbox::new(stream)?,
         })
     }
 
@@ -80,7 +80,7 @@ impl Backward {
             event_slopes,
         };
         let shape = Launch::covering(shared.monolith.n_events as usize, BACKWARD_BLOCK);
-        let by_dial = batch.host_output(&mut self.by_dial);
+        let by_dial = self.by_dial.open(self.parts.spans.n_sums(), batch)?;
         // SAFETY: the model's layout sized these buffers, and the part slopes started as zeros.
         unsafe {
             batch.launch(shape, kernel)?;
@@ -96,7 +96,7 @@ impl Backward {
         );
         let places = batch.input(&self.curves.places);
         let shape = Launch::covering(self.by_factor.len(), CLASS_BLOCK);
-        let by_knob = batch.host_output(&mut self.by_knob);
+        let by_knob = self.by_knob.open(self.curves.spans.n_sums(), batch)?;
         // SAFETY: as above; the curves' places are a permutation.
         unsafe {
             self.events.spans.sum(event_slopes, by_factor, batch)?;

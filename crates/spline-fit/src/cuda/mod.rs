@@ -209,8 +209,8 @@ impl engine::Engine for Engine {
     }
 
     fn results(&mut self) -> Result<Results<'_>> {
-        let (by_dial, by_knob) = match &self.backward {
-            Some(backward) => (backward.by_dial.as_slice()?, backward.by_knob.as_slice()?),
+        let (by_dial, by_knob) = match &mut self.backward {
+            Some(backward) => (backward.by_dial.read()?, backward.by_knob.read()?),
             None => Default::default(),
         };
         Ok(Results {

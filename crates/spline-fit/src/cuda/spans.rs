@@ -32,6 +32,10 @@ impl DeviceSpans {
         })
     }
 
+    pub fn n_sums(&self) -> usize {
+        self.last.len() - 1
+    }
+
     /// Queues the sums of one row.
     ///
     /// # Safety
