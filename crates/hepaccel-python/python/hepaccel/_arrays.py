@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Mapping, Sequence
 from functools import cache
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 
@@ -74,7 +74,7 @@ class NumPy:
         raise InputError("some of the columns are on a GPU, and others on the host")
 
     def wrap(self, result: _native.Array, gpu: int | None) -> Array:
-        return np.frombuffer(result, _dtype(result.typestr))
+        return np.frombuffer(cast(memoryview, result), _dtype(result.typestr))
 
 
 class CuPy(NumPy):
