@@ -23,7 +23,9 @@ sanitize() {
     shift 2
     # Tests named `large` repeat kernels that others cover, on more data than the tools can take.
     # One test asks for more memory than the card has, and memcheck would count the refusal.
-    # With several threads at once, racecheck loses launches or hangs.
+    # With several threads at once racecheck loses launches or hangs, so it is also spared the
+    # strips' test of four threads.
+    [[ $tool == racecheck ]] && set -- "$@" --skip streams_share
     if log=$(HEPACCEL_ALLOCATOR=off compute-sanitizer --tool "$tool" --error-exitcode 9 \
         --require-cuda-init no "$program" --skip large --skip too_much_memory --test-threads 1 \
         "$@" 2>&1); then

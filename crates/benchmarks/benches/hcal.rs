@@ -108,6 +108,7 @@ fn resident(criterion: &mut Criterion) {
             let mut inputs = inputs.iter().cycle();
             bencher.iter(|| reconstructor.run_resident(inputs.next().unwrap()).unwrap());
         });
+        benchmarks::report_device_memory(id, 1);
     }
 }
 

@@ -255,6 +255,7 @@ fn on_gpu(criterion: &mut Criterion) {
                 let engines = &mut *engines;
                 bencher.iter(|| step(&mut engines[next()]).unwrap());
             });
+            benchmarks::report_device_memory(name, 4);
         }
     }
 
@@ -272,6 +273,7 @@ fn on_gpu(criterion: &mut Criterion) {
         let (engine, events) = &mut *pinned;
         bencher.iter(|| engine.label_pinned(&events[next()]).unwrap().n_clusters);
     });
+    benchmarks::report_device_memory("clue-1m-host", 1);
 }
 
 criterion_group!(benches, on_cpu, on_gpu);

@@ -254,6 +254,7 @@ fn add<F: FnMut(&mut Bencher)>(
 ) {
     let mut routine = LazyCell::new(prepare);
     group.bench_function(id, |bencher| (*routine)(bencher));
+    benchmarks::report_device_memory(id, 1);
 }
 
 fn public_event(criterion: &mut Criterion) {

@@ -219,6 +219,9 @@ fn bench<T>(
     group.bench_function(name, |bencher| {
         time(bencher, state.get_or_insert_with(&set_up))
     });
+    if state.is_some() && id.starts_with("cuda") {
+        benchmarks::report_device_memory(id, 1);
+    }
     state.map(check);
 }
 

@@ -8,7 +8,7 @@ use gpu_core::{Backend, Device};
 
 use crate::Result;
 
-/// The CPU is through with less input than this in about the 0.2 s that a GPU takes to start.
+/// A thread is through with less input than this in about the time that a GPU takes to start.
 const SMALL_INPUT_BYTES: u64 = 16 << 20;
 /// About how much a gzipped table grows.
 const GZIP_RATIO: u64 = 3;
@@ -92,5 +92,5 @@ fn is_small(files: &[PathBuf]) -> bool {
     };
     let distinct: std::collections::BTreeSet<_> = files.iter().collect();
     let total: Option<u64> = distinct.into_iter().map(size).sum();
-    total.is_some_and(|total| total < SMALL_INPUT_BYTES)
+    total.is_some_and(|total| total < SMALL_INPUT_BYTES * rayon::current_num_threads() as u64)
 }
