@@ -64,6 +64,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
 // Launch:   a thread per rank.
 // Reads:    hits, lists.cluster, lists.starts, the places in lists.rows.
 // Writes:   lists.keys[total].
+// CPU twin: cpu::members::group, with hgcal_list_order.
 extern "C" __global__ void __launch_bounds__(BLOCK)
     hgcal_list_scatter(HitsView hits, ListsView lists) {
     const uint32_t rank = hep::global_thread();
@@ -78,6 +79,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
 // Launch:   a thread per hit.
 // Reads:    lists.cluster, lists.starts, lists.keys[total].
 // Writes:   lists.rows[total]; report->long_lists if a list was left out of order.
+// CPU twin: cpu::members::group, and the sort in cpu::time::estimate.
 extern "C" __global__ void __launch_bounds__(BLOCK)
     hgcal_list_order(HitsView hits, ListsView lists, Report* report) {
     const uint32_t index = hep::global_thread();
@@ -101,6 +103,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
 // Reads:    hits, lists.cluster[n].
 // Writes:   lists.keys[n], lists.rows[n]. A key is the cluster, or n if the hit is in no list;
 //           for lists of times, above 32 bits of time.
+// CPU twin: as hgcal_list_order.
 extern "C" __global__ void __launch_bounds__(BLOCK)
     hgcal_list_keys(HitsView hits, ListsView lists) {
     const uint32_t rank = hep::global_thread();
