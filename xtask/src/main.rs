@@ -1,5 +1,6 @@
 //! The project's chores: `cargo xtask --help`.
 
+mod api;
 mod bundle;
 mod c;
 mod dependant;
@@ -48,6 +49,8 @@ enum Chore {
     Test,
     /// Run rustfmt, clippy, rustdoc, clang-format, ruff and mypy, installing the last three
     Lint,
+    /// Compare the public surfaces with the lists in `api/`; HEPACCEL_UPDATE=1 rewrites those
+    Api,
     /// Run the criterion benchmarks
     Bench {
         /// Passed on to criterion: a filter, `--save-baseline NAME` and so on
@@ -104,6 +107,7 @@ fn main() -> Result<()> {
                 "--lib",
                 "interleavings",
             ]))?;
+            api::check()?;
             dependant::test()?;
             c::test()?;
             python::test()
@@ -120,6 +124,10 @@ fn main() -> Result<()> {
             c::install(&prefix)
         }
         Chore::Lint => lint::all(),
+        Chore::Api => {
+            run(cargo(EVERYTHING).args(WHOLE_WORKSPACE))?;
+            api::check()
+        }
         Chore::Bench { arguments } => {
             kernels::build_unless_declined()?;
             run(cargo(["bench", "--workspace", "--locked", "--bench", "*", "--"]).args(arguments))

@@ -7,6 +7,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 use kernel_build::{target_dir, workspace_dir};
+use tempfile::TempDir;
 
 use crate::shell::run;
 
@@ -51,18 +52,24 @@ pub fn interpreter() -> Result<Command> {
     Ok(command)
 }
 
-/// Needs the extension and the command built.
-pub fn test() -> Result<()> {
-    let (site, built) = (tempfile::tempdir()?, target_dir().join("release"));
+/// A folder for `PYTHONPATH`. Needs the extension built.
+pub fn site() -> Result<TempDir> {
+    let site = tempfile::tempdir()?;
     copy_folder(&crates().join("hepaccel-python/python"), site.path())?;
-    let extension = built.join("libhepaccel_python.so");
+    let extension = target_dir().join("release/libhepaccel_python.so");
     fs::copy(&extension, site.path().join("hepaccel/_native.abi3.so"))
         .with_context(|| format!("cannot copy {}", extension.display()))?;
+    Ok(site)
+}
+
+/// Needs the extension and the command built.
+pub fn test() -> Result<()> {
+    let site = site()?;
     run(interpreter()?
         .args(["-m", "pytest", "--quiet"])
         .args(["hepaccel-python/tests", "hep-tables/tests/peers"].map(|tests| crates().join(tests)))
         .env("PYTHONPATH", site.path())
-        .env("HEPACCEL_COMMAND", built.join("hepaccel")))
+        .env("HEPACCEL_COMMAND", target_dir().join("release/hepaccel")))
 }
 
 fn crates() -> PathBuf {

@@ -1,7 +1,7 @@
 //! Runs other programs.
 
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
@@ -38,6 +38,14 @@ pub fn run(command: &mut Command) -> Result<()> {
         .with_context(|| format!("cannot start {}", program.display()))?;
     ensure!(status.success(), "`{line}` failed ({status})");
     Ok(())
+}
+
+/// What a program that must succeed prints.
+pub fn output(command: &mut Command) -> Result<String> {
+    let result = command.stderr(Stdio::inherit()).output();
+    let result = result.with_context(|| format!("cannot start {command:?}"))?;
+    ensure!(result.status.success(), "{command:?} failed");
+    Ok(String::from_utf8(result.stdout)?)
 }
 
 /// Makes `folder` hold these wheels and nothing else. A failed download leaves it as it was.

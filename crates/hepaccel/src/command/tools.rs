@@ -113,7 +113,7 @@ fn demo(folder: &Path, backend: Backend) -> Result<()> {
     let mut out = stdout().lock();
     writeln!(
         out,
-        "{:<17}{:>7}{:>8}{:>9}  result (with a .png beside it)",
+        "{:<24}{:>7}{:>8}{:>9}  result (with a .png beside it)",
         "command", "events", "rows", "seconds"
     )?;
     for step in &steps {
@@ -121,7 +121,7 @@ fn demo(folder: &Path, backend: Backend) -> Result<()> {
         let seconds = report.elapsed.as_secs_f64();
         writeln!(
             out,
-            "{:<17}{:>7}{:>8}{seconds:>9.2}  {result}",
+            "{:<24}{:>7}{:>8}{seconds:>9.2}  {result}",
             step.name, report.n_events, report.n_rows
         )?;
     }
@@ -162,7 +162,7 @@ fn validate(backend: Backend, seed: u64) -> Result<()> {
             });
         writeln!(
             out,
-            "{name:<17}{:>7} rows, one CPU thread against {}: {verdict}",
+            "{name:<24}{:>7} rows, one CPU thread against {}: {verdict}",
             report.n_rows, report.device
         )?;
     }

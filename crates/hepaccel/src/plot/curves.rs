@@ -1,5 +1,7 @@
 //! Lines and measured points, with a legend.
 
+use std::ops::Range;
+
 use plotters::prelude::*;
 
 use super::frame::{Canvas, FONT, Frame, Outcome, PALETTE, printable};
@@ -58,13 +60,38 @@ impl Curve {
     }
 }
 
+/// Where the legend hides the fewest points.
+fn emptiest_corner(
+    points: impl Iterator<Item = Point> + Clone,
+    [x, y]: [&Range<f64>; 2],
+) -> SeriesLabelPosition {
+    let is_near = |value: f64, edge: f64, range: &Range<f64>| {
+        (value - edge).abs() < 0.3 * (range.end - range.start)
+    };
+    let corners = [
+        (SeriesLabelPosition::UpperRight, (x.end, y.end)),
+        (SeriesLabelPosition::UpperLeft, (x.start, y.end)),
+        (SeriesLabelPosition::LowerRight, (x.end, y.start)),
+        (SeriesLabelPosition::LowerLeft, (x.start, y.start)),
+    ];
+    let emptiest = corners.into_iter().min_by_key(|(_, corner)| {
+        let is_hidden =
+            |point: &Point| is_near(point.0, corner.0, x) && is_near(point.1, corner.1, y);
+        points.clone().filter(is_hidden).count()
+    });
+    emptiest.map_or(SeriesLabelPosition::UpperRight, |(position, _)| position)
+}
+
 pub(super) fn draw(frame: &Frame<impl Canvas>, curves: &[Curve]) -> Outcome {
     let marks = curves.iter().flat_map(Curve::marks);
     let x = span(marks.clone().map(|((x, _), _)| x), 0.02);
     let y = span(
-        marks.flat_map(|((_, y), error)| [y - error, y + error]),
+        marks
+            .clone()
+            .flat_map(|((_, y), error)| [y - error, y + error]),
         0.04,
     );
+    let corner = emptiest_corner(marks.map(|(point, _)| point), [&x, &y]);
     let mut chart = frame.chart("", [x, y], &[])?;
     let mut colours = PALETTE.iter().cycle();
     for curve in curves {
@@ -106,7 +133,7 @@ pub(super) fn draw(frame: &Frame<impl Canvas>, curves: &[Curve]) -> Outcome {
     if curves.iter().any(|curve| !curve.name.is_empty()) {
         chart
             .configure_series_labels()
-            .position(SeriesLabelPosition::UpperRight)
+            .position(corner)
             .background_style(WHITE.mix(0.8))
             .label_font((FONT, frame.font_size()))
             .draw()?;
