@@ -24,16 +24,18 @@ def is_ours(owner: type) -> bool:
 
 def describe(name: str, value: object) -> Iterator[str]:
     if inspect.isclass(value):
-        bases = [base.__name__ for base in value.__bases__ if base is not object]
-        public = ", ".join(base for base in bases if not base.startswith("_"))
-        yield f"class {name}({public})"
+        bases = [base for base in value.__bases__ if base is not object]
+        public = [base.__name__ for base in bases if "._" not in base.__module__]
+        yield f"class {name}({', '.join(public)})"
         members: dict[str, object] = {}
         for owner in filter(is_ours, reversed(value.__mro__)):
             members |= dict.fromkeys(inspect.get_annotations(owner)) | dict(vars(owner))
         for key, member in sorted(members.items()):
             is_protocol = key in ("__init__", "__call__", "__getitem__", "__len__")
             if not key.startswith("_") or (is_protocol and not issubclass(value, Enum)):
-                yield from describe(f"{name}.{key}", getattr(member, "__func__", member))
+                yield from describe(
+                    f"{name}.{key}", getattr(member, "__func__", member)
+                )
     elif inspect.isfunction(value):
         yield f"def {name}{parameters(value)}"
     elif not inspect.ismodule(value):
@@ -42,7 +44,9 @@ def describe(name: str, value: object) -> Iterator[str]:
 
 def main() -> None:
     (folder,) = import_module(PACKAGE).__path__
-    stems = sorted(path.stem for path in Path(folder).iterdir() if path.suffix != ".typed")
+    stems = sorted(
+        path.stem for path in Path(folder).iterdir() if path.suffix != ".typed"
+    )
     public = [f"{PACKAGE}.{stem}" for stem in stems if not stem.startswith("_")]
     for module in map(import_module, [PACKAGE, *public]):
         for name in module.__all__:

@@ -18,7 +18,7 @@ use criterion::{
     Bencher, BenchmarkGroup, Criterion, SamplingMode, criterion_group, criterion_main,
 };
 use gpu_core::{DeviceBuffer, Stream};
-use itk_offload::simulate::{self, Config, Event};
+use itk_offload::simulate::{self, Event, Simulation};
 use itk_offload::{
     Backend, DeviceHits, GbtsSeeder, GbtsSettings, Hits, JobCode, OffloadBuffer, Seeds,
     TripletSeeder, TripletSettings, WorkFactory, score, trackml,
@@ -204,8 +204,11 @@ fn resident(
     move |bencher| bencher.iter(|| run(turns.next().unwrap()))
 }
 
-fn simulated_resident(config: &Config, backend: Backend) -> impl FnMut(&mut Bencher) + use<> {
-    let event: Event = simulate::event(config, 1).unwrap();
+fn simulated_resident(
+    simulation: &Simulation,
+    backend: Backend,
+) -> impl FnMut(&mut Bencher) + use<> {
+    let event: Event = simulation.event(1).unwrap();
     let mut hits = event.hits();
     hits.width = None;
     let (model, table) = (simulate::detector(), simulate::connections());
@@ -317,15 +320,15 @@ fn growth(criterion: &mut Criterion) {
         return;
     };
     let cuda = &mut group(criterion, "cuda/itk");
-    for (id, config) in [
-        ("gbts-simulated-7k", Config::with_hits(6_600)),
-        ("gbts-simulated-66k", Config::with_hits(66_000)),
-        ("gbts-simulated-200k", Config::with_hits(200_000)),
-        ("gbts-simulated-660k", Config::with_hits(660_000)),
-        ("gbts-simulated-jet", Config::jet(500)),
+    for (id, simulation) in [
+        ("gbts-simulated-7k", Simulation::with_hits(6_600)),
+        ("gbts-simulated-66k", Simulation::with_hits(66_000)),
+        ("gbts-simulated-200k", Simulation::with_hits(200_000)),
+        ("gbts-simulated-660k", Simulation::with_hits(660_000)),
+        ("gbts-simulated-jet", Simulation::jet(500)),
     ] {
         add(cuda, id, || {
-            simulated_resident(&config, Backend::Cuda(device.ordinal()))
+            simulated_resident(&simulation, Backend::Cuda(device.ordinal()))
         });
     }
 }

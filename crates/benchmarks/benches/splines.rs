@@ -12,7 +12,8 @@ use criterion::{Criterion, criterion_group, criterion_main};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use reference::Reference;
-use spline_monolith::{Backend, Builder, Monolith, Reweighter, Settings, Simulation};
+use spline_monolith::simulate::Simulation;
+use spline_monolith::{Backend, Builder, Monolith, Reweighter, Settings};
 
 fn reweighter(monolith: &Monolith, backend: Backend) -> Reweighter {
     Reweighter::new(monolith, Settings::default(), backend).unwrap()

@@ -19,7 +19,7 @@ use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
 use reference::{Cluster, Reference};
 use sistrip_clusters::cuda::{
-    DeviceClusters, DeviceEvent, GpuClusterizer, HostClusters, PinnedEvent, ResidentDigis,
+    DeviceClusters, DeviceDigis, DeviceEvent, GpuClusterizer, HostClusters, PinnedEvent,
 };
 use sistrip_clusters::{
     Backend, Cabling, Clusterizer, Clusters, Conditions, EventId, RawEvent, Settings, pack,
@@ -298,7 +298,7 @@ fn other_ways_to_the_gpu(criterion: &mut Criterion, workload: &Workload, device:
                 events,
                 clusters,
                 |clusterizer, (det_id, strip, adc), clusters| {
-                    let digis = ResidentDigis { det_id, strip, adc };
+                    let digis = DeviceDigis { det_id, strip, adc };
                     clusterizer.run_resident_digis(digis, clusters).unwrap();
                 },
             );

@@ -154,7 +154,7 @@ fn check_size(samples: usize, count: usize) -> Result<()> {
     }
     if count > MAX_DIGIS {
         return Err(Error::TooManyDigis {
-            count,
+            found: count,
             limit: MAX_DIGIS,
         });
     }
@@ -165,7 +165,7 @@ fn check_length(column: &str, len: usize, expected: usize) -> Result<()> {
     if len != expected {
         return Err(Error::ColumnLength {
             column: column.to_owned(),
-            len,
+            found: len,
             expected,
         });
     }

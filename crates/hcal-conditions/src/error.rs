@@ -97,10 +97,10 @@ pub enum Error {
     SampleCount { samples: usize },
     #[error("there are {n_adc} columns of ADC codes, but {n_capid} of capacitor ids")]
     UnpairedColumns { n_adc: usize, n_capid: usize },
-    #[error("{column} has {len} elements, but needs {expected}")]
+    #[error("{column} has {found} elements, but needs {expected}")]
     ColumnLength {
         column: String,
-        len: usize,
+        found: usize,
         expected: usize,
     },
     /// `row` counts from 0.
@@ -112,8 +112,8 @@ pub enum Error {
         least: i64,
         most: i64,
     },
-    #[error("{count} digis in one call: the limit is {limit}")]
-    TooManyDigis { count: usize, limit: usize },
+    #[error("{found} digis in one call: the limit is {limit}")]
+    TooManyDigis { found: usize, limit: usize },
 
     #[error("only a reconstructor on a GPU can keep digis and hits on the device")]
     NeedsGpu,

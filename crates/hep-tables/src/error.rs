@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::EventId;
 
 /// A result whose error is this crate's.
-pub type Result<T> = std::result::Result<T, Error>;
+pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// A place in a table. It displays as the words that follow the file's name, such as `, line 3`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -37,6 +37,7 @@ impl fmt::Display for EventId {
 
 /// How an event's rows are found.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Grouping {
     /// They are consecutive, or else [`Error::ScatteredEvent`]. One event is in memory at a time,
     /// and events come in the file's order.

@@ -78,8 +78,9 @@ fn hcal(folder: &Path, backend: Backend) -> Result<Call> {
 }
 
 fn strips(folder: &Path, backend: Backend) -> Result<Call> {
-    use sistrip_clusters::{Clusterizer, Conditions, Settings, Simulator};
-    let tracker = Simulator::new(15_000, 1)?;
+    use sistrip_clusters::simulate::Simulation;
+    use sistrip_clusters::{Clusterizer, Conditions, Settings};
+    let tracker = Simulation::new(15_000, 1)?;
     let (conditions, event) = (
         Conditions::from_strips(tracker.conditions())?,
         tracker.event(1)?,
@@ -110,7 +111,7 @@ fn itk(folder: &Path, backend: Backend) -> Result<Call> {
     }
     fs::write(folder.join("layers.csv"), layers)?;
     fs::write(folder.join("connections.txt"), connections.to_text())?;
-    let event = simulate::event(&simulate::Config::with_hits(200_000), 1)?;
+    let event = simulate::Simulation::with_hits(200_000).event(1)?;
     save!(folder, "itk", event: hit_id, x, y, z, layer, width);
     let mut engine = GbtsSeeder::new(&detector, &connections, GbtsSettings::default(), backend)?;
     Ok(Box::new(move || discard(engine.run(&event.hits())?)))
@@ -118,7 +119,8 @@ fn itk(folder: &Path, backend: Backend) -> Result<Call> {
 
 fn splines_and_fit(folder: &Path, backend: Backend) -> Result<[Call; 2]> {
     use spline_fit::{Axis, Events, Input, Kind, Likelihood, Model, Parameter, Parameters, Sample};
-    use spline_monolith::{Reweighter, Simulation, format};
+    use spline_monolith::simulate::Simulation;
+    use spline_monolith::{Reweighter, format};
     let mut simulation = Simulation::default();
     (simulation.n_events, simulation.n_dials) = (1_000_000, 50);
     (simulation.n_knots, simulation.presence) = (2, 0.6);

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use gpu_core::{DeviceBuffer, DevicePtr, Element, Stream};
 use pyo3::prelude::*;
-use sistrip_clusters::cuda::{ClusterCounts, DeviceClusters, GpuClusterizer, ResidentDigis};
+use sistrip_clusters::cuda::{ClusterCounts, DeviceClusters, DeviceDigis, GpuClusterizer};
 use sistrip_clusters::{
     self as strips, CablingColumns, Clustered, Conditions, Digis, Dropped, EventId, FrdReader,
     Settings, StripColumns,
@@ -206,7 +206,7 @@ impl Clusterizer {
                 }
             };
             let stream = &engine.stream().clone();
-            let digis = ResidentDigis {
+            let digis = DeviceDigis {
                 det_id: &columns.get("det_id", stream)?,
                 strip: &columns.get("strip", stream)?,
                 adc: &columns.get("adc", stream)?,

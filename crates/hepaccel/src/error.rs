@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use hep_tables::{EventId, Rows};
 
 /// A result whose error is this crate's.
-pub type Result<T> = std::result::Result<T, Error>;
+pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// A component's own error, which `downcast_ref` recovers, or a plain message.
 type Cause = Box<dyn std::error::Error + Send + Sync>;

@@ -124,8 +124,8 @@ impl Simulation {
     }
 
     fn strips(&self, folder: &mut Folder) -> Result<()> {
-        let tracker =
-            sistrip_clusters::Simulator::new(STRIP_MODULES, self.seed).map_err(Error::settings)?;
+        let tracker = sistrip_clusters::simulate::Simulation::new(STRIP_MODULES, self.seed)
+            .map_err(Error::settings)?;
         let (strips, channels) = (tracker.conditions(), tracker.cabling());
         folder.table("conditions.csv", table! { "det_id": strips.det_id, "strip": strips.strip, "noise": strips.noise, "gain": strips.gain, "bad": strips.bad })?;
         folder.table("cabling.csv", table! { "det_id": channels.det_id, "apv_pair": channels.apv_pair, "fed_id": channels.fed_id, "fed_ch": channels.fed_ch })?;
@@ -160,7 +160,7 @@ impl Simulation {
         )?;
         folder.events(["hits.csv", "truth.csv", "particles.csv"], self.n_events, |number| {
             let seed = self.seed.rotate_left(32) ^ u64::from(number);
-            let event = simulate::event(&self.itk, seed).map_err(Error::settings)?;
+            let event = self.itk.event(seed).map_err(Error::settings)?;
             let ([vx, vy, vz], [px, py, pz]) = (event.vertex, event.momentum);
             Ok((None, [
                 table! { "hit_id": &event.hit_id[..], "x": event.x, "y": event.y, "z": event.z, "layer": event.layer, "width": event.width },
@@ -171,7 +171,7 @@ impl Simulation {
     }
 
     fn splines(&self, folder: &mut Folder) -> Result<()> {
-        let mut sample = spline_monolith::Simulation::default();
+        let mut sample = spline_monolith::simulate::Simulation::default();
         (sample.n_events, sample.seed) = (self.n_events as usize, self.seed);
         let knots = sample.table().map_err(Error::settings)?;
         let knots = knots.columns();

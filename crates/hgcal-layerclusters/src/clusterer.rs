@@ -1,6 +1,6 @@
 //! The engine: one interface over both back ends.
 
-use gpu_core::Backend;
+use gpu_core::{Backend, Device};
 
 use crate::membership::Membership;
 use crate::rules::Rules;
@@ -26,6 +26,11 @@ impl Clusterer {
             gpu: gpu.transpose()?,
             rules,
         })
+    }
+
+    /// The GPU in use; `None` for the CPU.
+    pub fn device(&self) -> Option<Device> {
+        self.gpu.as_ref().map(|gpu| gpu.stream().device())
     }
 
     /// Runs CLUE, then measures each cluster.

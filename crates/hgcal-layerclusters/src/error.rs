@@ -1,5 +1,8 @@
 //! Everything that can go wrong.
 
+/// The result of a call into this crate.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
 /// Why hits could not be clustered. Rows count from 0; [`Error::row`] gives the one at fault.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]

@@ -15,7 +15,7 @@ pub mod simulate;
 
 pub use clusterer::Clusterer;
 pub use cuda::{DeviceClusters, DeviceHits, DeviceLabels, GpuClusterer, PinnedHits, PinnedLabels};
-pub use error::Error;
+pub use error::{Error, Result};
 pub use gpu_core::Backend;
 pub use hits::Hits;
 pub use noise::{NoiseLevels, NoiseModel};

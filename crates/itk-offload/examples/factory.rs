@@ -7,7 +7,7 @@ use itk_offload::{
 };
 
 fn seed_event(factory: &WorkFactory, number: u64) -> Result<Score> {
-    let event = simulate::event(&simulate::Config::default(), number)?;
+    let event = simulate::Simulation::default().event(number)?;
     let input = OffloadBuffer::triplet_job(&event.hits(), TripletSettings::default())?;
     let work = factory
         .create_work(JobCode::FIND_SEEDS, &input)?

@@ -3,7 +3,7 @@
 use crate::BufferKind;
 
 /// The result of every fallible call in this crate.
-pub type Result<T> = std::result::Result<T, Error>;
+pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// The input table that an [`Error`] is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -13,6 +13,7 @@ pub(crate) const MAX_HITS: usize = 1 << 24;
 /// Every length must be finite and within 100 m, no width negative, and no hit on the beam line.
 /// An event may have up to 2²⁴ hits, on up to 4,096 layers.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct Hits<'a> {
     /// Distinct ids, with or without gaps. Seeds name their hits by these.
     pub id: &'a [u64],

@@ -2,13 +2,13 @@
 
 use std::io::Cursor;
 
+use sistrip_clusters::simulate::Simulation;
 use sistrip_clusters::{
     Backend, Cabling, Clusterizer, Conditions, DropSummary, FrdReader, FrdWriter, Result, Settings,
-    Simulator,
 };
 
 fn main() -> Result<()> {
-    let tracker = Simulator::new(1000, 1)?;
+    let tracker = Simulation::new(1000, 1)?;
     let mut writer = FrdWriter::new(Cursor::new(Vec::new()))?;
     for number in 1..=3 {
         writer.write(&tracker.event(number)?.raw)?;

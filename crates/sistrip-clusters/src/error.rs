@@ -1,7 +1,7 @@
 //! What can go wrong. Damage inside a FED fragment is no error: see [`crate::Dropped`].
 
 /// A result whose error is this crate's.
-pub type Result<T> = std::result::Result<T, Error>;
+pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a call failed.
 #[derive(Debug, thiserror::Error)]

@@ -12,7 +12,7 @@ mod dropped;
 mod error;
 mod format;
 mod settings;
-mod simulate;
+pub mod simulate;
 mod unpacker;
 mod wiring;
 
@@ -30,5 +30,4 @@ pub use error::{Error, Result};
 pub use format::{EventId, FrdReader, FrdWriter, RawEvent, pack};
 pub use gpu_core::Backend;
 pub use settings::Settings;
-pub use simulate::{SimulatedEvent, Simulator};
 pub use unpacker::{Unpacked, Unpacker};

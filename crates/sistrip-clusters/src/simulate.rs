@@ -27,7 +27,7 @@ const PARTICLES_PER_PAIR: f32 = 3.7;
 ///
 /// The same size and seed give the same tracker, and the same events in any order of asking.
 #[derive(Clone, Debug)]
-pub struct Simulator {
+pub struct Simulation {
     seed: u64,
     det_id: Vec<u32>,
     strip: Vec<u16>,
@@ -43,7 +43,7 @@ pub struct Simulator {
 /// The digis of a simulated event by module and strip, and the same as raw data.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct SimulatedEvent {
+pub struct Event {
     /// The module of each digi.
     pub det_id: Vec<u32>,
     /// The strip of each digi.
@@ -54,7 +54,7 @@ pub struct SimulatedEvent {
     pub raw: RawEvent,
 }
 
-impl SimulatedEvent {
+impl Event {
     /// The digis, as a clusterizer takes them.
     pub fn digis(&self) -> Digis<'_> {
         Digis {
@@ -65,7 +65,7 @@ impl SimulatedEvent {
     }
 }
 
-impl Simulator {
+impl Simulation {
     /// Makes a tracker of `n_modules`; CMS has about 15,000.
     ///
     /// # Errors
@@ -143,7 +143,7 @@ impl Simulator {
     ///
     /// # Errors
     /// None is expected: those of [`pack`], which encodes the digis.
-    pub fn event(&self, number: u32) -> Result<SimulatedEvent> {
+    pub fn event(&self, number: u32) -> Result<Event> {
         let _span = tracing::info_span!("strips.simulate").entered();
         let mut rng = ChaCha8Rng::seed_from_u64(self.seed);
         rng.set_stream(u64::from(number) + 1);
@@ -174,7 +174,7 @@ impl Simulator {
             adc: &adc,
         };
         let raw = pack(id, digis, &Cabling::new(self.cabling())?)?;
-        Ok(SimulatedEvent {
+        Ok(Event {
             det_id,
             strip,
             adc,

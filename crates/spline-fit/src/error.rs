@@ -100,7 +100,8 @@ impl Error {
     }
 }
 
-pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+/// The result of a call into this crate.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 pub(crate) fn check_length(what: &'static str, expected: usize, found: usize) -> Result<()> {
     if found != expected {

@@ -26,7 +26,7 @@ mod kernels {
 }
 
 pub use binned::BinnedSplines;
-pub use error::Error;
+pub use error::{Error, Result};
 pub use gpu_core::Backend;
 pub use likelihood::{Counts, Evaluation, EventWeights, Histogram, Likelihood};
 pub use model::{Model, SampleOutline};

@@ -1,6 +1,7 @@
 //! Scans one dial of a simulated sample, and prints the sum of the event weights.
 
-use spline_monolith::{Backend, Error, Reweighter, Settings, Simulation};
+use spline_monolith::simulate::Simulation;
+use spline_monolith::{Backend, Error, Reweighter, Settings};
 
 fn main() -> Result<(), Error> {
     let monolith = Simulation::default().monolith()?;

@@ -39,6 +39,7 @@ impl Dial {
 
 /// Where a reader gets the dials of the monolith that it builds.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub enum Dials<'a> {
     /// These, in this order. The input refers to each by its `spline_name`, its `name` or its
     /// position from 0. A dial that the input never mentions has no responses.

@@ -17,7 +17,7 @@ mod limits;
 mod monolith;
 mod reweighter;
 mod settings;
-mod simulate;
+pub mod simulate;
 mod step;
 mod tile;
 
@@ -29,11 +29,10 @@ mod kernels {
 pub use builder::Builder;
 pub use columns::KnotColumns;
 pub use dial::{Dial, Dials};
-pub use error::Error;
+pub use error::{Error, Result};
 pub use flat::FlatArrays;
 pub use gpu_core::Backend;
 pub use interpolation::{Interpolation, Row};
 pub use monolith::{LeftOut, Monolith};
 pub use reweighter::{Reweighter, Weights};
 pub use settings::Settings;
-pub use simulate::{KnotTable, Simulation};

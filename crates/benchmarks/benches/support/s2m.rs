@@ -8,7 +8,8 @@ use rand_distr::StandardNormal;
 use spline_fit::{
     Axis, Column, Events, Input, Kind, Model, Parameter, Parameters, Sample, Settings, Statistic,
 };
-use spline_monolith::{Monolith, Row, Simulation};
+use spline_monolith::simulate::Simulation;
+use spline_monolith::{Monolith, Row};
 
 pub const N_DIALS: usize = 50;
 pub const N_BINS: usize = 1000;

@@ -9,7 +9,7 @@ mod seed;
 mod truth;
 
 pub(crate) use geometry::layer_table;
-pub use itk_offload::simulate::Config as SimulationSettings;
+pub use itk_offload::simulate::Simulation as SimulationSettings;
 pub use itk_offload::{GbtsSettings, LearnSettings, TripletSettings};
 pub use learn::Learn;
 pub use score::Score;

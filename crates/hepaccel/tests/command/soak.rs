@@ -46,8 +46,9 @@ type Engine<'a> = Box<dyn FnMut() -> Outcome + 'a>;
 impl Epoch {
     fn new(version: u64) -> Self {
         let calorimeter = hcal::simulate::Simulation::new(hcal::Era::Run1, version);
-        let tracker = strips::Simulator::new(100 + 50 * version as usize, version).unwrap();
-        let mut sample = splines::Simulation::default();
+        let tracker =
+            strips::simulate::Simulation::new(100 + 50 * version as usize, version).unwrap();
+        let mut sample = splines::simulate::Simulation::default();
         sample.seed = version;
         let n_hits = 2000 + 1000 * version as usize;
         Self {
@@ -60,7 +61,8 @@ impl Epoch {
             ),
             raw: tracker.event(1).unwrap().raw,
             showers: hgcal::simulate::Simulation::default().event(version, 0),
-            tracks: itk::simulate::event(&itk::simulate::Config::with_hits(n_hits), version)
+            tracks: itk::simulate::Simulation::with_hits(n_hits)
+                .event(version)
                 .unwrap(),
             monolith: sample.monolith().unwrap(),
         }

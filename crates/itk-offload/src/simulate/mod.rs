@@ -36,7 +36,7 @@ const HITS_PER_TRACK: f64 = 8.44;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
-pub struct Config {
+pub struct Simulation {
     /// The number of charged particles outside jets. Each leaves about eight hits. With those in
     /// jets there may be a million.
     pub tracks: usize,
@@ -62,7 +62,7 @@ pub struct Config {
     pub hit_efficiency: f32,
 }
 
-impl Default for Config {
+impl Default for Simulation {
     fn default() -> Self {
         Self {
             tracks: 2000,
@@ -80,7 +80,7 @@ impl Default for Config {
     }
 }
 
-impl Config {
+impl Simulation {
     /// One central particle of 10 GeV, and nothing else.
     pub fn muon() -> Self {
         Self {
@@ -302,79 +302,82 @@ pub fn detector() -> DetectorModel {
     DetectorModel::from_valid(layers)
 }
 
-/// Simulates one event in [`detector`]. The same `seed` gives the same event.
-///
-/// # Errors
-/// If a field of `config` is outside its range.
-pub fn event(config: &Config, seed: u64) -> Result<Event> {
-    config.check()?;
-    let rng = &mut ChaCha8Rng::seed_from_u64(seed);
-    let tracks = draw_tracks(config, rng);
-    let model = detector();
-    let route = Route::new(&model);
-    let follow = |(number, track): (usize, &Track)| {
-        let mut rng = ChaCha8Rng::seed_from_u64(seed);
-        rng.set_stream(1 + number as u64);
-        let mut crossings = track.follow(&route, config.b_field, config.material, &mut rng);
-        crossings.retain(|_| rng.random_bool(config.hit_efficiency.into()));
-        crossings
-    };
-    let crossings: Vec<_> = tracks.par_iter().enumerate().map(follow).collect();
+impl Simulation {
+    /// Simulates one event in [`detector`]. The same `seed` gives the same event.
+    ///
+    /// # Errors
+    /// If a field is outside its range.
+    pub fn event(&self, seed: u64) -> Result<Event> {
+        self.check()?;
+        let rng = &mut ChaCha8Rng::seed_from_u64(seed);
+        let tracks = draw_tracks(self, rng);
+        let model = detector();
+        let route = Route::new(&model);
+        let follow = |(number, track): (usize, &Track)| {
+            let mut rng = ChaCha8Rng::seed_from_u64(seed);
+            rng.set_stream(1 + number as u64);
+            let mut crossings = track.follow(&route, self.b_field, self.material, &mut rng);
+            crossings.retain(|_| rng.random_bool(self.hit_efficiency.into()));
+            crossings
+        };
+        let crossings: Vec<_> = tracks.par_iter().enumerate().map(follow).collect();
 
-    let mut event = Event::default();
-    let mut arrivals = vec![Vec::new(); model.layers().len()];
-    for ((id, track), crossings) in (FIRST_PARTICLE_ID..).zip(&tracks).zip(&crossings) {
-        event.push_particle(id, track);
-        for (layer, track) in crossings {
-            let position = model.position(layer.id).expect("the route is the model's");
-            arrivals[position].push((id, track));
+        let mut event = Event::default();
+        let mut arrivals = vec![Vec::new(); model.layers().len()];
+        for ((id, track), crossings) in (FIRST_PARTICLE_ID..).zip(&tracks).zip(&crossings) {
+            event.push_particle(id, track);
+            for (layer, track) in crossings {
+                let position = model.position(layer.id).expect("the route is the model's");
+                arrivals[position].push((id, track));
+            }
         }
-    }
-    let mut noise_hits = vec![0; model.layers().len()];
-    for _ in 0..config.noise_hits {
-        noise_hits[rng.random_range(0..model.layers().len())] += 1;
-    }
-    for ((layer, arrivals), noise_hits) in model.layers().iter().zip(arrivals).zip(noise_hits) {
-        for (id, track) in arrivals {
-            let [x, y, z] = track.place;
-            let place = [libm::hypot(x, y), libm::atan2(y, x), z];
-            event.push_hit(layer, place, track.tau, id, rng);
+        let mut noise_hits = vec![0; model.layers().len()];
+        for _ in 0..self.noise_hits {
+            noise_hits[rng.random_range(0..model.layers().len())] += 1;
         }
-        for _ in 0..noise_hits {
-            let (along, across) = (
-                uniform([layer.min, layer.max], rng),
-                f64::from(layer.reference),
-            );
-            let (r, z) = if layer.kind == LayerKind::Barrel {
-                (across, along)
-            } else {
-                (along, across)
-            };
-            event.push_hit(layer, [r, rng.random_range(-PI..PI), z], z / r, 0, rng);
+        for ((layer, arrivals), noise_hits) in model.layers().iter().zip(arrivals).zip(noise_hits) {
+            for (id, track) in arrivals {
+                let [x, y, z] = track.place;
+                let place = [libm::hypot(x, y), libm::atan2(y, x), z];
+                event.push_hit(layer, place, track.tau, id, rng);
+            }
+            for _ in 0..noise_hits {
+                let (along, across) = (
+                    uniform([layer.min, layer.max], rng),
+                    f64::from(layer.reference),
+                );
+                let (r, z) = if layer.kind == LayerKind::Barrel {
+                    (across, along)
+                } else {
+                    (along, across)
+                };
+                event.push_hit(layer, [r, rng.random_range(-PI..PI), z], z / r, 0, rng);
+            }
         }
+        Ok(event)
     }
-    Ok(event)
 }
 
 /// The particles at their vertices: first those outside jets, then each jet's.
-fn draw_tracks(config: &Config, rng: &mut ChaCha8Rng) -> Vec<Track> {
+fn draw_tracks(simulation: &Simulation, rng: &mut ChaCha8Rng) -> Vec<Track> {
     let draw_source = |rng: &mut ChaCha8Rng| {
         let vertex = [BEAM_WIDTH, BEAM_WIDTH, BEAM_LENGTH].map(|size| size * gaussian(rng));
-        let direction = [config.eta_range, config.phi_range].map(|range| uniform(range, rng));
+        let direction =
+            [simulation.eta_range, simulation.phi_range].map(|range| uniform(range, rng));
         (vertex, direction)
     };
     let mut tracks = Vec::new();
-    for _ in 0..config.tracks {
+    for _ in 0..simulation.tracks {
         let (vertex, direction) = draw_source(rng);
-        tracks.push(Track::draw(vertex, direction, config.pt_range, rng));
+        tracks.push(Track::draw(vertex, direction, simulation.pt_range, rng));
     }
-    for _ in 0..config.jets {
+    for _ in 0..simulation.jets {
         let (vertex, [eta, phi]) = draw_source(rng);
-        for _ in 0..config.jet_tracks {
-            let distance = f64::from(config.jet_radius) * rng.random::<f64>().sqrt();
+        for _ in 0..simulation.jet_tracks {
+            let distance = f64::from(simulation.jet_radius) * rng.random::<f64>().sqrt();
             let (sin, cos) = libm::sincos(rng.random_range(-PI..PI));
             let direction = [eta + distance * cos, phi + distance * sin];
-            tracks.push(Track::draw(vertex, direction, config.pt_range, rng));
+            tracks.push(Track::draw(vertex, direction, simulation.pt_range, rng));
         }
     }
     tracks
@@ -383,13 +386,13 @@ fn draw_tracks(config: &Config, rng: &mut ChaCha8Rng) -> Vec<Track> {
 /// A connection table for [`detector`], learned from 20,000 simulated tracks above 0.9 GeV.
 pub fn connections() -> ConnectionTable {
     let learn = || {
-        let config = Config {
+        let simulation = Simulation {
             tracks: 20_000,
             noise_hits: 0,
             pt_range: [0.9, 20.0],
-            ..Config::default()
+            ..Simulation::default()
         };
-        let (event, settings) = (event(&config, u64::MAX)?, LearnSettings::default());
+        let (event, settings) = (simulation.event(u64::MAX)?, LearnSettings::default());
         Survey::of(&event.hits(), &event.truth(), &event.particles(), &settings)?.learn(&settings)
     };
     static LEARNED: OnceLock<ConnectionTable> = OnceLock::new();

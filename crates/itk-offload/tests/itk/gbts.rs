@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use itk_offload::simulate::{self, Config, Event};
+use itk_offload::simulate::{self, Event, Simulation};
 use itk_offload::{
     Backend, Error, GbtsSeeder, GbtsSettings, HitGraph, Hits, Seeds, TripletSeeder,
     TripletSettings, score, trackml,
@@ -108,8 +108,8 @@ fn every_setting_matches_the_reference(backend: Backend) {
     ];
     for (seed, change) in (0..).zip(changes) {
         // A wedge across the seam at ±π is as crowded as a whole event of ten times the tracks.
-        let event = simulated(200, seed, |config| {
-            (config.phi_range, config.hit_efficiency) = ([2.8, 3.5], 0.95);
+        let event = simulated(200, seed, |simulation| {
+            (simulation.phi_range, simulation.hit_efficiency) = ([2.8, 3.5], 0.95);
         });
         let mut hits = event.hits();
         hits.width = hits.width.filter(|_| seed % 3 == 1);
@@ -119,9 +119,9 @@ fn every_setting_matches_the_reference(backend: Backend) {
 
 /// The edges and the links of a node overflow a GPU's shared memory, and all its buffers are short.
 fn crowded_nodes_lose_nothing(backend: Backend) {
-    let mut config = Config::jet(230);
-    (config.jet_radius, config.pt_range) = (0.1, [20.0, 200.0]);
-    let event = simulate::event(&config, 1).unwrap();
+    let mut simulation = Simulation::jet(230);
+    (simulation.jet_radius, simulation.pt_range) = (0.1, [20.0, 200.0]);
+    let event = simulation.event(1).unwrap();
     // Squeezed in azimuth, so that every pair of hits is an edge, but few edges line up.
     let polar = event
         .x
@@ -143,7 +143,7 @@ fn crowded_nodes_lose_nothing(backend: Backend) {
 }
 
 fn a_large_jet_gives_its_tracks(backend: Backend) {
-    let event = simulate::event(&Config::jet(500), 1).unwrap();
+    let event = Simulation::jet(500).event(1).unwrap();
     let seeds = seeds_of(&event.hits(), &GbtsSettings::default(), backend);
     let score = score(
         seeds.iter(),
@@ -158,7 +158,7 @@ fn a_large_jet_gives_its_tracks(backend: Backend) {
 }
 
 fn a_muon_gives_one_seed(backend: Backend) {
-    let event = simulate::event(&Config::muon(), 1).unwrap();
+    let event = Simulation::muon().event(1).unwrap();
     let seeds = seeds_of(&event.hits(), &settings(|s| s.add_triplets = true), backend);
     let mut ids = event.hit_id.clone();
     let radius = |id: &u64| event.x[*id as usize - 1].hypot(event.y[*id as usize - 1]) as u32;
@@ -199,7 +199,7 @@ fn earlier_events_do_not_matter(backend: Backend) {
 
 #[test]
 fn the_number_of_threads_does_not_matter() {
-    let event = simulated(3000, 6, |config| config.phi_range = [0.0, 2.0]);
+    let event = simulated(3000, 6, |simulation| simulation.phi_range = [0.0, 2.0]);
     let on = |threads| {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
         let settings = settings(|s| s.add_triplets = true);
@@ -221,9 +221,9 @@ fn both(hits: &Hits, backend: Backend, change: impl FnOnce(&mut GbtsSettings)) -
 
 /// Sparse tracks that do not scatter.
 fn clean_event() -> Event {
-    simulated(150, 8, |config| {
-        (config.material, config.noise_hits) = (0.0, 0);
-        (config.pt_range, config.eta_range) = ([1.2, 4.0], [-2.0, 2.0]);
+    simulated(150, 8, |simulation| {
+        (simulation.material, simulation.noise_hits) = (0.0, 0);
+        (simulation.pt_range, simulation.eta_range) = ([1.2, 4.0], [-2.0, 2.0]);
     })
 }
 
@@ -295,9 +295,9 @@ fn both_seeders_keep_to_the_region(backend: Backend) {
 }
 
 fn both_seeders_scale_with_the_field(backend: Backend) {
-    let event = simulated(200, 9, |config| {
-        (config.b_field, config.pt_range) = (4.0, [1.1, 1.4]);
-        config.eta_range = [-1.0, 1.0];
+    let event = simulated(200, 9, |simulation| {
+        (simulation.b_field, simulation.pt_range) = (4.0, [1.1, 1.4]);
+        simulation.eta_range = [-1.0, 1.0];
     });
     let efficiencies = |b_field| {
         both(&event.hits(), backend, |s| s.b_field = b_field).map(|seeds| {

@@ -1,6 +1,6 @@
 //! Bad input is refused with its place and cause.
 
-use itk_offload::simulate::{self, Config, Event};
+use itk_offload::simulate::{self, Event, Simulation};
 use itk_offload::{
     Backend, DetectorModel, Error, InputTable, LayerKind, OffloadBuffer, Selection, TripletSeeder,
     TripletSettings,
@@ -111,10 +111,11 @@ fn a_bad_setting_is_named() {
             "{errors:?}"
         );
     }
-    let mut config = Config::default();
-    config.pt_range = [2.0, 1.0];
+    let mut simulation = Simulation::default();
+    simulation.pt_range = [2.0, 1.0];
     assert!(
-        simulate::event(&config, 0)
+        simulation
+            .event(0)
             .unwrap_err()
             .to_string()
             .contains("pt_range")

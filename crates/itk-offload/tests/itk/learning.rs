@@ -1,6 +1,6 @@
 //! Learning layers and connections.
 
-use itk_offload::simulate::{self, Config, Event};
+use itk_offload::simulate::{self, Event, Simulation};
 use itk_offload::{
     Backend, Connection, ConnectionTable, Coverage, Error, GbtsSeeder, GbtsSettings, Hits,
     LearnSettings, Particles, Selection, Survey, Truth, score, trackml,
@@ -87,9 +87,13 @@ fn steps_are_counted_thinned_and_freed_of_cycles() {
 #[test]
 fn one_end_of_a_detector_teaches_the_other() {
     let [mut forward, backward] = [[1.0, 4.0], [-4.0, -1.0]].map(|eta_range| {
-        let mut config = Config::default();
-        (config.eta_range, config.pt_range, config.noise_hits) = (eta_range, [1.0, 9.0], 5000);
-        survey(&simulate::event(&config, 1).unwrap())
+        let mut simulation = Simulation::default();
+        (
+            simulation.eta_range,
+            simulation.pt_range,
+            simulation.noise_hits,
+        ) = (eta_range, [1.0, 9.0], 5000);
+        survey(&simulation.event(1).unwrap())
     });
     let covered = |learned_from: &Survey, mirror| {
         let table = learned_from
@@ -138,7 +142,7 @@ fn each_part_is_judged_by_a_table_of_the_others() {
 #[test]
 fn straight_tracks_take_nearly_every_step_of_real_ones() {
     let table = ConnectionTable::of_straight_tracks(&simulate::detector()).unwrap();
-    let coverage = survey(&simulate::event(&Config::default(), 1).unwrap()).coverage(&table);
+    let coverage = survey(&Simulation::default().event(1).unwrap()).coverage(&table);
     assert!(
         coverage.covered_steps * 1000 > coverage.steps * 998,
         "{coverage:?}"
@@ -148,7 +152,7 @@ fn straight_tracks_take_nearly_every_step_of_real_ones() {
 
 /// The cuts are ATLAS's, and neither they nor the table have seen the events that are scored.
 fn a_learned_table_finds_the_long_targets_of_other_events(backend: Backend) {
-    let event = |seed, hits| simulate::event(&Config::with_hits(hits), seed).unwrap();
+    let event = |seed, hits| Simulation::with_hits(hits).event(seed).unwrap();
     let surveys = [1, 2].map(|seed| survey(&event(seed, 30_000)));
     let learned = surveys
         .iter()

@@ -17,7 +17,7 @@ mod simulation;
 mod stored;
 mod trackml;
 
-use itk_offload::simulate::{self, Config, Event};
+use itk_offload::simulate::{Event, Simulation};
 use itk_offload::{Backend, DetectorModel, Hits, Seeds, TripletSeeder, TripletSettings};
 
 fn settings(change: impl FnOnce(&mut TripletSettings)) -> TripletSettings {
@@ -26,18 +26,18 @@ fn settings(change: impl FnOnce(&mut TripletSettings)) -> TripletSettings {
     settings
 }
 
-fn simulated(tracks: usize, seed: u64, change: impl FnOnce(&mut Config)) -> Event {
-    let mut config = Config::default();
-    (config.tracks, config.noise_hits) = (tracks, tracks / 2);
-    change(&mut config);
-    simulate::event(&config, seed).unwrap()
+fn simulated(tracks: usize, seed: u64, change: impl FnOnce(&mut Simulation)) -> Event {
+    let mut simulation = Simulation::default();
+    (simulation.tracks, simulation.noise_hits) = (tracks, tracks / 2);
+    change(&mut simulation);
+    simulation.event(seed).unwrap()
 }
 
 /// Tracks so close together that every hit pairs with most hits of the other layers.
 fn jet(tracks: usize) -> Event {
-    simulated(tracks, 7, |config| {
-        (config.eta_range, config.phi_range) = ([0.3, 0.4], [3.1, 3.2]);
-        config.pt_range = [5.0, 100.0];
+    simulated(tracks, 7, |simulation| {
+        (simulation.eta_range, simulation.phi_range) = ([0.3, 0.4], [3.1, 3.2]);
+        simulation.pt_range = [5.0, 100.0];
     })
 }
 

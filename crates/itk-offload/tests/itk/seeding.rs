@@ -45,7 +45,7 @@ fn every_setting_matches_the_reference(backend: Backend) {
     let model = simulate::detector();
     for (seed, change) in (0..).zip(changes) {
         // A wedge across the seam at ±π is as crowded as a whole event of ten times the tracks.
-        let event = simulated(200, seed, |config| config.phi_range = [2.8, 3.5]);
+        let event = simulated(200, seed, |simulation| simulation.phi_range = [2.8, 3.5]);
         let (settings, mut hits) = (settings(change), event.hits());
         hits.width = hits.width.filter(|_| seed % 3 != 2);
         reference::check(&hits, &model, settings, backend);

@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
-use itk_offload::simulate::{self, Config, Event};
+use itk_offload::simulate::{self, Event, Simulation};
 
-fn event(mut config: Config, change: impl FnOnce(&mut Config)) -> Event {
-    change(&mut config);
-    simulate::event(&config, 3).unwrap()
+fn event(mut simulation: Simulation, change: impl FnOnce(&mut Simulation)) -> Event {
+    change(&mut simulation);
+    simulation.event(3).unwrap()
 }
 
 /// For each hit of a particle: its layer, and how far it is from the particle's unscattered helix,
@@ -34,8 +34,8 @@ fn residuals(event: &Event) -> Vec<(u32, f64, f64)> {
 
 #[test]
 fn without_material_hits_lie_on_helices_and_on_their_layers() {
-    let event = event(Config::default(), |config| {
-        (config.material, config.pt_range) = (0.0, [0.15, 20.0]);
+    let event = event(Simulation::default(), |simulation| {
+        (simulation.material, simulation.pt_range) = (0.0, [0.15, 20.0]);
     });
     let residuals = residuals(&event);
     assert!(residuals.len() > 10_000);
@@ -53,8 +53,8 @@ fn without_material_hits_lie_on_helices_and_on_their_layers() {
 /// At 1 GeV, 1 % of a radiation length turns a pion by 1.13 mrad, which is 74 µm at the next barrel.
 #[test]
 fn scattering_has_highlands_width() {
-    let event = event(Config::muon(), |config| {
-        (config.tracks, config.pt_range, config.eta_range) = (4000, [1.0; 2], [0.0; 2]);
+    let event = event(Simulation::muon(), |simulation| {
+        (simulation.tracks, simulation.pt_range, simulation.eta_range) = (4000, [1.0; 2], [0.0; 2]);
     });
     let second: Vec<_> = residuals(&event)
         .into_iter()
@@ -70,22 +70,25 @@ fn scattering_has_highlands_width() {
 
 #[test]
 fn the_presets_range_from_one_muon_to_a_full_event() {
-    let muon = event(Config::muon(), |_| {});
+    let muon = event(Simulation::muon(), |_| {});
     assert_eq!(muon.layer, [80_000, 81_000, 82_000, 83_000, 84_000]);
     assert!(
-        event(Config::muon(), |config| config.hit_efficiency = 0.0)
-            .layer
-            .is_empty()
+        event(Simulation::muon(), |simulation| simulation.hit_efficiency =
+            0.0)
+        .layer
+        .is_empty()
     );
 
-    let full = event(Config::with_hits(200_000), |_| {});
+    let full = event(Simulation::with_hits(200_000), |_| {});
     assert!(
         full.hit_id.len().abs_diff(200_000) < 4000,
         "{}",
         full.hit_id.len()
     );
 
-    let jet = event(Config::jet(500), |config| config.phi_range = [0.0; 2]);
+    let jet = event(Simulation::jet(500), |simulation| {
+        simulation.phi_range = [0.0; 2]
+    });
     assert_eq!((jet.particle_id.len(), jet.hit_id.len()), (500, 2500));
     let [px, py, pz] = &jet.momentum;
     let direction = |i: usize| ((pz[i] / px[i].hypot(py[i])).asinh(), py[i].atan2(px[i]));
@@ -100,15 +103,15 @@ fn an_event_does_not_depend_on_the_number_of_threads() {
     let [one, three] = [1, 3].map(|threads| {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
         pool.unwrap()
-            .install(|| event(Config::default(), |config| config.jets = 2))
+            .install(|| event(Simulation::default(), |simulation| simulation.jets = 2))
     });
     assert!(one == three);
 }
 
 #[test]
 fn too_many_tracks_in_jets_are_refused() {
-    let mut config = Config::jet(usize::MAX);
-    config.jets = 2;
-    let message = simulate::event(&config, 0).unwrap_err().to_string();
+    let mut simulation = Simulation::jet(usize::MAX);
+    simulation.jets = 2;
+    let message = simulation.event(0).unwrap_err().to_string();
     assert!(message.contains("jet_tracks"), "{message}");
 }

@@ -5,7 +5,7 @@ use std::fmt;
 use gpu_core::Stream;
 
 use super::clusters::{DeviceClusters, HostClusters};
-use super::digis::{Placer, ResidentDigis, UploadedDigis};
+use super::digis::{DeviceDigis, Placer, UploadedDigis};
 use super::event::{DeviceEvent, PinnedEvent};
 use super::finder::Finder;
 use super::unpack::{FedReader, WideSamples};
@@ -135,7 +135,7 @@ impl GpuClusterizer {
     /// As [`crate::Clusterizer::run_digis`].
     pub fn run_resident_digis(
         &mut self,
-        digis: ResidentDigis<'_>,
+        digis: DeviceDigis<'_>,
         clusters: &mut DeviceClusters,
     ) -> Result<Outcome> {
         self.stages.run_digis(digis, digis.checked_len()?, clusters)
@@ -145,7 +145,7 @@ impl GpuClusterizer {
 impl Stages {
     fn run_digis(
         &mut self,
-        digis: ResidentDigis<'_>,
+        digis: DeviceDigis<'_>,
         n_digis: usize,
         clusters: &mut DeviceClusters,
     ) -> Result<Outcome> {

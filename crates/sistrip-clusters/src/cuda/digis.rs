@@ -3,7 +3,7 @@
 use gpu_core::{DeviceBuffer, Launch, PinnedBuffer, Stream};
 
 use super::grown;
-use super::unpack::DeviceDigis;
+use super::unpack::UnpackedDigis;
 use crate::conditions::Conditions;
 use crate::detector::{CHANNEL_STRIPS, MODULE_PAIRS};
 use crate::digis::{Digis, SortedDigis, check_shape};
@@ -14,7 +14,7 @@ const BLOCK: u32 = 256;
 
 /// [`Digis`] in a GPU's memory: the digis of one event, in any order.
 #[derive(Clone, Copy, Debug)]
-pub struct ResidentDigis<'a> {
+pub struct DeviceDigis<'a> {
     /// The module.
     pub det_id: &'a DeviceBuffer<u32>,
     /// The strip in the module, 0 to 511 or 767. A strip has at most one digi.
@@ -23,7 +23,7 @@ pub struct ResidentDigis<'a> {
     pub adc: &'a DeviceBuffer<u16>,
 }
 
-impl ResidentDigis<'_> {
+impl DeviceDigis<'_> {
     /// The number of digis, if the columns agree on it.
     pub(super) fn checked_len(&self) -> Result<usize> {
         check_shape(self.det_id.len(), self.strip.len(), self.adc.len())
@@ -47,7 +47,7 @@ impl UploadedDigis {
     }
 
     /// Queues the upload, and returns columns that begin with the digis.
-    pub fn set(&mut self, digis: Digis<'_>, stream: &Stream) -> Result<ResidentDigis<'_>> {
+    pub fn set(&mut self, digis: Digis<'_>, stream: &Stream) -> Result<DeviceDigis<'_>> {
         let n_digis = check_shape(digis.det_id.len(), digis.strip.len(), digis.adc.len())?;
         let len = grown(self.adc.len(), n_digis);
         self.det_id.grow(len, stream)?;
@@ -56,7 +56,7 @@ impl UploadedDigis {
         self.det_id.write(0, digis.det_id, stream)?;
         self.strip.write(0, digis.strip, stream)?;
         self.adc.write(0, digis.adc, stream)?;
-        Ok(ResidentDigis {
+        Ok(DeviceDigis {
             det_id: &self.det_id,
             strip: &self.strip,
             adc: &self.adc,
@@ -70,7 +70,7 @@ pub(super) struct Placer {
     taken: DeviceBuffer<u32>,
     unplaced: DeviceBuffer<Unplaced>,
     unplaced_on_host: PinnedBuffer<Unplaced>,
-    pub digis: DeviceDigis,
+    pub digis: UnpackedDigis,
 }
 
 impl Placer {
@@ -81,17 +81,12 @@ impl Placer {
             taken: DeviceBuffer::new(0, stream)?,
             unplaced: DeviceBuffer::new(1, stream)?,
             unplaced_on_host: PinnedBuffer::new(1, stream)?,
-            digis: DeviceDigis::new(MODULE_PAIRS * conditions.n_modules(), stream)?,
+            digis: UnpackedDigis::new(MODULE_PAIRS * conditions.n_modules(), stream)?,
         })
     }
 
     /// Queues the placing of the first `n_digis` of each column into `self.digis`.
-    pub fn submit(
-        &mut self,
-        from: ResidentDigis<'_>,
-        n_digis: usize,
-        stream: &Stream,
-    ) -> Result<()> {
+    pub fn submit(&mut self, from: DeviceDigis<'_>, n_digis: usize, stream: &Stream) -> Result<()> {
         let _span = tracing::info_span!("strips.cuda.place_digis").entered();
         assert!(n_digis <= from.det_id.len().min(from.strip.len()).min(from.adc.len()));
         let n_slots = self.digis.slots.len();
@@ -125,12 +120,7 @@ impl Placer {
 
     /// Waits for the placing, and returns how many digis had no conditions. If any was invalid, the
     /// host's own check names it, so that both back ends give one message.
-    pub fn finish(
-        &self,
-        from: ResidentDigis<'_>,
-        n_digis: usize,
-        stream: &Stream,
-    ) -> Result<usize> {
+    pub fn finish(&self, from: DeviceDigis<'_>, n_digis: usize, stream: &Stream) -> Result<usize> {
         let unplaced = self.unplaced_on_host.as_slice()?[0];
         if unplaced.n_invalid > 0 {
             let digis = Digis {

@@ -4,7 +4,7 @@ use bytemuck::Zeroable;
 use gpu_core::{DeviceBuffer, Launch, PinnedBuffer, Stream};
 
 use super::clusters::{DeviceClusters, HostClusters};
-use super::unpack::DeviceDigis;
+use super::unpack::UnpackedDigis;
 use crate::conditions::Conditions;
 use crate::error::Result;
 use crate::kernels::{
@@ -57,7 +57,7 @@ impl Finder {
     /// one, and waits. If `clusters` proves too small, it grows and the search is repeated.
     pub fn run(
         &mut self,
-        digis: &DeviceDigis,
+        digis: &UnpackedDigis,
         clusters: &mut DeviceClusters,
         mut host: Option<&mut HostClusters>,
         stream: &Stream,
@@ -82,7 +82,7 @@ impl Finder {
 
     fn submit(
         &mut self,
-        digis: &DeviceDigis,
+        digis: &UnpackedDigis,
         clusters: &mut DeviceClusters,
         stream: &Stream,
     ) -> Result<()> {
@@ -109,7 +109,7 @@ impl Finder {
     }
 }
 
-fn remove_shots(digis: &DeviceDigis, stream: &Stream) -> Result<()> {
+fn remove_shots(digis: &UnpackedDigis, stream: &Stream) -> Result<()> {
     let mut batch = stream.batch();
     let remove = SistripRemoveShots {
         slots: batch.input(&digis.slots),

@@ -16,7 +16,7 @@ mod unpack;
 pub use clusterizer::{GpuClusterizer, Outcome};
 pub use clusters::{DeviceClusters, HostClusters};
 pub(crate) use conditions::DeviceConditions;
-pub use digis::ResidentDigis;
+pub use digis::DeviceDigis;
 pub use event::{DeviceEvent, PinnedEvent};
 pub use padded::DevicePadded;
 pub(crate) use staged::{StagedClusterizer, StagedUnpacker};

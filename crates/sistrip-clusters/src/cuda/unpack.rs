@@ -15,12 +15,12 @@ use crate::settings::Settings;
 use crate::wiring::Wiring;
 
 /// Digis on the device. Each slot is an APV pair, whose digis are a span of `words`.
-pub(super) struct DeviceDigis {
+pub(super) struct UnpackedDigis {
     pub slots: DeviceBuffer<Span>,
     pub words: DeviceBuffer<u32>,
 }
 
-impl DeviceDigis {
+impl UnpackedDigis {
     /// Every slot is empty at first.
     pub fn new(n_slots: usize, stream: &Stream) -> Result<Self> {
         let slots = DeviceBuffer::from_slice(&vec![Span::zeroed(); n_slots], stream)?;
@@ -42,7 +42,7 @@ pub(super) enum WideSamples {
 pub(super) struct FedReader {
     slot_of_channel: DeviceBuffer<u32>,
     verdicts: HostSoa<VerdictsColumns>,
-    pub digis: DeviceDigis,
+    pub digis: UnpackedDigis,
 }
 
 impl FedReader {
@@ -56,7 +56,7 @@ impl FedReader {
                 },
                 stream,
             )?,
-            digis: DeviceDigis::new(wiring.channel_of_slot.len(), stream)?,
+            digis: UnpackedDigis::new(wiring.channel_of_slot.len(), stream)?,
         })
     }
 

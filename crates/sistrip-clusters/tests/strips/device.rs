@@ -2,24 +2,23 @@
 
 use gpu_core::{DeviceBuffer, Stream};
 use sistrip_clusters::cuda::{
-    ClusterCounts, DeviceClusters, DeviceEvent, GpuClusterizer, HostClusters, PinnedEvent,
-    ResidentDigis,
+    ClusterCounts, DeviceClusters, DeviceDigis, DeviceEvent, GpuClusterizer, HostClusters,
+    PinnedEvent,
 };
-use sistrip_clusters::{
-    Backend, Cabling, Clusterizer, Clusters, Conditions, Error, Settings, SimulatedEvent, Simulator,
-};
+use sistrip_clusters::simulate::{Event, Simulation};
+use sistrip_clusters::{Backend, Cabling, Clusterizer, Clusters, Conditions, Error, Settings};
 use test_support::gpu;
 
 struct Sample {
     conditions: Conditions,
     cabling: Cabling,
     /// With the CPU's clusters.
-    events: Vec<(SimulatedEvent, Clusters)>,
+    events: Vec<(Event, Clusters)>,
 }
 
 impl Sample {
     fn new() -> Self {
-        let simulator = Simulator::new(150, 11).unwrap();
+        let simulator = Simulation::new(150, 11).unwrap();
         let conditions = Conditions::from_strips(simulator.conditions()).unwrap();
         let cabling = Cabling::new(simulator.cabling()).unwrap();
         let mut on_cpu =
@@ -198,7 +197,7 @@ fn cuda_clusters_digis_that_are_on_the_device() {
         let det_id = &DeviceBuffer::from_slice(&event.det_id, &stream).unwrap();
         let [strip, adc] = &[&event.strip, &event.adc]
             .map(|column| DeviceBuffer::from_slice(column, &stream).unwrap());
-        let digis = ResidentDigis { det_id, strip, adc };
+        let digis = DeviceDigis { det_id, strip, adc };
         clusterizer
             .run_resident_digis(digis, &mut clusters)
             .unwrap();
@@ -208,7 +207,7 @@ fn cuda_clusters_digis_that_are_on_the_device() {
         let refusal = clusterizer.run_resident_digis(digis, &mut clusters);
         assert_eq!(refusal.unwrap_err().row(), Some(17));
         let adc = &DeviceBuffer::new(3, &stream).unwrap();
-        let refusal = clusterizer.run_resident_digis(ResidentDigis { adc, ..digis }, &mut clusters);
+        let refusal = clusterizer.run_resident_digis(DeviceDigis { adc, ..digis }, &mut clusters);
         assert!(matches!(refusal, Err(Error::ColumnLength { found: 3, .. })));
     }
 }

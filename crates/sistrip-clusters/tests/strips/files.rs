@@ -2,10 +2,11 @@
 
 use std::io::Cursor;
 
-use sistrip_clusters::{Error, EventId, FrdReader, FrdWriter, RawEvent, Result, Simulator};
+use sistrip_clusters::simulate::Simulation;
+use sistrip_clusters::{Error, EventId, FrdReader, FrdWriter, RawEvent, Result};
 
 pub fn events() -> Vec<RawEvent> {
-    let simulator = Simulator::new(5, 1).unwrap();
+    let simulator = Simulation::new(5, 1).unwrap();
     (1..4)
         .map(|number| simulator.event(number).unwrap().raw)
         .collect()

@@ -1,7 +1,8 @@
 //! Bad columns and settings are refused, with the row at fault.
 
+use sistrip_clusters::simulate::Simulation;
 use sistrip_clusters::{
-    Backend, Cabling, Clusterizer, Conditions, Error, EventId, RawEvent, Settings, Simulator, pack,
+    Backend, Cabling, Clusterizer, Conditions, Error, EventId, RawEvent, Settings, pack,
 };
 use test_support::on_each_backend;
 
@@ -83,7 +84,7 @@ fn bad_conditions_are_refused() {
         "70000 modules",
     );
     assert_refused(
-        Simulator::new(20_000, 0).unwrap_err(),
+        Simulation::new(20_000, 0).unwrap_err(),
         None,
         "limit of 17600",
     );

@@ -3,9 +3,9 @@
 use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
+use sistrip_clusters::simulate::Simulation;
 use sistrip_clusters::{
-    Backend, Cabling, Clusterizer, Conditions, EventId, FrdReader, Settings, Simulator, Unpacker,
-    pack,
+    Backend, Cabling, Clusterizer, Conditions, EventId, FrdReader, Settings, Unpacker, pack,
 };
 use test_support::on_each_backend;
 
@@ -166,7 +166,7 @@ fn extreme_occupancies_match_the_reference(backend: Backend) {
 }
 
 fn simulated_events_match_the_reference(backend: Backend) {
-    let simulator = Simulator::new(300, 7).unwrap();
+    let simulator = Simulation::new(300, 7).unwrap();
     let conditions = Conditions::from_strips(simulator.conditions()).unwrap();
     let cabling = Cabling::new(simulator.cabling()).unwrap();
     let reference = Reference::new(simulator.conditions(), simulator.cabling());

@@ -4,7 +4,8 @@ use spline_fit::{
     Axis, Backend, Column, Counts, Data, Events, Filter, Input, Kind, Likelihood, Model,
     NegativeWeights, Parameter, Parameters, Sample, Settings, Statistic,
 };
-use spline_monolith::{Builder, Interpolation, Simulation};
+use spline_monolith::simulate::Simulation;
+use spline_monolith::{Builder, Interpolation};
 use test_support::on_each_backend;
 
 use crate::assert_close;

@@ -6,7 +6,8 @@ use spline_fit::{
     Axis, BinnedSplines, Column, Cut, Data, Events, Filter, Input, Kind, Mode, Model, Modes,
     NegativeWeights, Parameter, Parameters, Sample, Settings,
 };
-use spline_monolith::{Interpolation, Monolith, Simulation};
+use spline_monolith::simulate::Simulation;
+use spline_monolith::{Interpolation, Monolith};
 
 const N_DIALS: usize = 6;
 const FIXED_DIAL: usize = 2;

@@ -1,6 +1,7 @@
 //! The builder's rules, and the simulator.
 
-use spline_monolith::{Backend, Builder, Dials, Interpolation, Monolith, Simulation};
+use spline_monolith::simulate::Simulation;
+use spline_monolith::{Backend, Builder, Dials, Interpolation, Monolith};
 
 use crate::{assert_refused, dials, total_weights};
 

@@ -3,7 +3,8 @@
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
-use spline_monolith::{Backend, Dials, Error, Interpolation, KnotColumns, Monolith, Simulation};
+use spline_monolith::simulate::Simulation;
+use spline_monolith::{Backend, Dials, Error, Interpolation, KnotColumns, Monolith};
 
 use crate::{assert_refused, dials, total_weights};
 

@@ -5,9 +5,8 @@ use std::ops::Range;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use spline_monolith::format::{PACKED_MAGIC, read_packed, write_packed};
-use spline_monolith::{
-    Backend, Builder, Dial, Interpolation, Monolith, Reweighter, Settings, Simulation,
-};
+use spline_monolith::simulate::Simulation;
+use spline_monolith::{Backend, Builder, Dial, Interpolation, Monolith, Reweighter, Settings};
 use test_support::{mutation_rounds, mutation_seed};
 
 use crate::{assert_refused, dials, total_weights};

@@ -4,9 +4,8 @@ use std::thread;
 
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
-use spline_monolith::{
-    Backend, Builder, Dial, Interpolation, Monolith, Reweighter, Settings, Simulation,
-};
+use spline_monolith::simulate::Simulation;
+use spline_monolith::{Backend, Builder, Dial, Interpolation, Monolith, Reweighter, Settings};
 use test_support::on_each_backend;
 
 use crate::reference::Reference;
