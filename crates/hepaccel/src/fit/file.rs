@@ -106,8 +106,7 @@ impl FitFile {
             // A variable may be called `y` or `n`.
             strict_booleans: true,
         };
-        serde_saphyr::from_slice_with_options(bytes, options)
-            .map_err(|error| error.render_with_formatter(&serde_saphyr::UserMessageFormatter))
+        serde_saphyr::from_slice_with_options(bytes, options).map_err(crate::error::yaml_message)
     }
 
     pub fn settings(&self) -> Settings {

@@ -121,7 +121,7 @@ impl Noise {
             Self::Cmssw => Ok(Some(NoiseModel::default())),
             Self::File(path) => {
                 let model: NoiseModel = serde_saphyr::from_slice(&run.read_bytes(path)?)
-                    .map_err(|cause| Error::in_file(path, cause.to_string()))?;
+                    .map_err(|cause| Error::in_file(path, crate::error::yaml_message(cause)))?;
                 model.check().map_err(|cause| Error::in_file(path, cause))?;
                 Ok(Some(model))
             }

@@ -110,6 +110,7 @@ impl Shell {
             matches!(code, Some(1 | 2)) && err.contains(expected),
             "{line} gave {code:?}: {err}"
         );
+        assert!(!err.contains(": error: "), "{err}");
         assert_eq!((out.as_str(), n_files()), ("", n_before), "{line}");
     }
 }

@@ -26,6 +26,7 @@ pub fn read_yaml<T: DeserializeOwned>(mut reader: impl Read, kind: &str) -> Resu
     };
     serde_saphyr::from_slice_with_options(&text, options).map_err(|error| {
         let cause = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
+        let cause = cause.trim_start_matches("error: ");
         Error::Format(format!("not a {kind}: {cause}"))
     })
 }
