@@ -2,13 +2,13 @@
 
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use crate::shell::{cargo, run};
+use crate::shell::{cargo, output, run};
 use crate::{EVERYTHING, WHOLE_WORKSPACE};
 
 const MOST_BYTES: u64 = 50 << 20;
@@ -69,13 +69,12 @@ pub fn write(folder: &Path) -> Result<()> {
 
 /// Each program's name in the bundle, and where cargo put it.
 fn build_programs() -> Result<Vec<(String, PathBuf)>> {
-    let output = cargo(EVERYTHING)
-        .arg("--message-format=json-render-diagnostics")
-        .args(WHOLE_WORKSPACE)
-        .stderr(Stdio::inherit())
-        .output()?;
-    ensure!(output.status.success(), "the build failed");
-    let messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>();
+    let json = output(
+        cargo(EVERYTHING)
+            .arg("--message-format=json-render-diagnostics")
+            .args(WHOLE_WORKSPACE),
+    )?;
+    let messages = serde_json::Deserializer::from_str(&json).into_iter::<Value>();
     Ok(messages
         .collect::<Result<Vec<_>, _>>()?
         .iter()

@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Callable, Iterator
-from enum import Enum
 from importlib import import_module
 from pathlib import Path
 
@@ -32,7 +31,7 @@ def describe(name: str, value: object) -> Iterator[str]:
             members |= dict.fromkeys(inspect.get_annotations(owner)) | dict(vars(owner))
         for key, member in sorted(members.items()):
             is_protocol = key in ("__init__", "__call__", "__getitem__", "__len__")
-            if not key.startswith("_") or (is_protocol and not issubclass(value, Enum)):
+            if not key.startswith("_") or is_protocol:
                 yield from describe(
                     f"{name}.{key}", getattr(member, "__func__", member)
                 )

@@ -249,14 +249,23 @@ fn group<'a>(criterion: &'a mut Criterion, name: &str) -> BenchmarkGroup<'a, Wal
     group
 }
 
-/// Prepares a routine only if the filter selects it, and only once.
-fn add<F: FnMut(&mut Bencher)>(
+/// Prepares a routine only if the filter selects it, and only once. Returns it, with what it holds.
+fn add<F: FnMut(&mut Bencher), P: FnOnce() -> F>(
+    group: &mut BenchmarkGroup<WallTime>,
+    id: &str,
+    prepare: P,
+) -> LazyCell<F, P> {
+    let mut routine = LazyCell::new(prepare);
+    group.bench_function(id, |bencher| (*routine)(bencher));
+    routine
+}
+
+fn add_on_gpu<F: FnMut(&mut Bencher)>(
     group: &mut BenchmarkGroup<WallTime>,
     id: &str,
     prepare: impl FnOnce() -> F,
 ) {
-    let mut routine = LazyCell::new(prepare);
-    group.bench_function(id, |bencher| (*routine)(bencher));
+    let _holds_the_memory = add(group, id, prepare);
     benchmarks::report_device_memory(id, 1);
 }
 
@@ -266,9 +275,11 @@ fn public_event(criterion: &mut Criterion) {
         return;
     };
     match env::var_os("HEPACCEL_ACTS_PYTHON") {
-        Some(python) => add(&mut group(criterion, "baseline/itk"), "gbts", || {
-            acts(python.as_ref(), &data)
-        }),
+        Some(python) => {
+            add(&mut group(criterion, "baseline/itk"), "gbts", || {
+                acts(python.as_ref(), &data)
+            });
+        }
         None => test_support::skip("baseline/itk/gbts needs HEPACCEL_ACTS_PYTHON"),
     }
     let workload = LazyCell::new(Workload::read);
@@ -296,7 +307,7 @@ fn public_event(criterion: &mut Criterion) {
         Backend::Cuda(device.ordinal()),
         &mut group(criterion, "cuda/itk"),
     );
-    add(cuda, "gbts-resident", || {
+    add_on_gpu(cuda, "gbts-resident", || {
         let check = |hits: &Hits, seeds: &Seeds| workload.check(Gbts, hits, seeds);
         resident(gbts_seeder(backend), &workload.hits(Gbts), &check)
     });
@@ -306,12 +317,12 @@ fn public_event(criterion: &mut Criterion) {
         ("triplets-host", Triplets, JobCode::FIND_SEEDS, 1),
         ("triplets-managed", Triplets, JobCode::MAKE_SEEDS, 1),
     ] {
-        add(cuda, id, || {
+        add_on_gpu(cuda, id, || {
             workload.factory(algorithm, code, backend, clients)
         });
     }
     for (id, algorithm) in [("gbts-columns", Gbts), ("triplets-columns", Triplets)] {
-        add(cuda, id, || workload.columns(algorithm, backend, 1));
+        add_on_gpu(cuda, id, || workload.columns(algorithm, backend, 1));
     }
 }
 
@@ -327,7 +338,7 @@ fn growth(criterion: &mut Criterion) {
         ("gbts-simulated-660k", Simulation::with_hits(660_000)),
         ("gbts-simulated-jet", Simulation::jet(500)),
     ] {
-        add(cuda, id, || {
+        add_on_gpu(cuda, id, || {
             simulated_resident(&simulation, Backend::Cuda(device.ordinal()))
         });
     }

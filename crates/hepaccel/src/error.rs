@@ -90,9 +90,3 @@ impl Error {
         }
     }
 }
-
-/// What is wrong with a YAML file, without the "error:" that the command adds itself.
-pub(crate) fn yaml_message(error: serde_saphyr::Error) -> String {
-    let message = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
-    message.trim_start_matches("error: ").to_owned()
-}

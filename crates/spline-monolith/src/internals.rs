@@ -1,4 +1,4 @@
-//! What spline-fit builds on. It is no part of the public API, and may change in any release.
+//! What spline-fit and hepaccel build on. It is no part of the public API, and may change in any release.
 
 pub use crate::cpu::{Stretch, prefetch_stretch, stretches, tile_products};
 pub use crate::cuda::{DeviceMonolith, StepCarrier};
@@ -6,7 +6,7 @@ pub use crate::dial::check_dials;
 pub use crate::format::systematics::{
     Names, ParameterValues, SplineInformation, SystematicsFile, parameter_type,
 };
-pub use crate::format::yaml::{Number, check_spelling, read_yaml};
+pub use crate::format::yaml::{Number, check_spelling, read_yaml, yaml_message};
 pub use crate::gather::{LEFT_OUT, Source, gather};
 pub use crate::interpolation::Interpolator;
 pub use crate::kernels::Step;

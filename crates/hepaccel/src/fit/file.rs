@@ -8,6 +8,7 @@ use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{self, IntoDeserializer, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use spline_fit::{NegativeWeights, Settings, Statistic};
+use spline_monolith::internals::yaml_message;
 
 /// Room for a count and an edge of each of a million bins.
 const MAX_NODES: usize = 1 << 22;
@@ -106,7 +107,7 @@ impl FitFile {
             // A variable may be called `y` or `n`.
             strict_booleans: true,
         };
-        serde_saphyr::from_slice_with_options(bytes, options).map_err(crate::error::yaml_message)
+        serde_saphyr::from_slice_with_options(bytes, options).map_err(yaml_message)
     }
 
     pub fn settings(&self) -> Settings {

@@ -6,6 +6,7 @@ use gpu_core::Backend;
 use hgcal_layerclusters::{
     Clusterer, Clusters, Labels, NO_TIME, NOISE, NoiseModel, Settings, Times,
 };
+use spline_monolith::internals::yaml_message;
 
 use super::hits::{self, Columns, Input, Wanted};
 use super::{display, tables};
@@ -121,7 +122,7 @@ impl Noise {
             Self::Cmssw => Ok(Some(NoiseModel::default())),
             Self::File(path) => {
                 let model: NoiseModel = serde_saphyr::from_slice(&run.read_bytes(path)?)
-                    .map_err(|cause| Error::in_file(path, crate::error::yaml_message(cause)))?;
+                    .map_err(|cause| Error::in_file(path, yaml_message(cause)))?;
                 model.check().map_err(|cause| Error::in_file(path, cause))?;
                 Ok(Some(model))
             }

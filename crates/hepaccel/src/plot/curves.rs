@@ -91,8 +91,7 @@ pub(super) fn draw(frame: &Frame<impl Canvas>, curves: &[Curve]) -> Outcome {
             .flat_map(|((_, y), error)| [y - error, y + error]),
         0.04,
     );
-    let corner = emptiest_corner(marks.map(|(point, _)| point), [&x, &y]);
-    let mut chart = frame.chart("", [x, y], &[])?;
+    let mut chart = frame.chart("", [x.clone(), y.clone()], &[])?;
     let mut colours = PALETTE.iter().cycle();
     for curve in curves {
         let is_line = curve.errors.is_none();
@@ -133,7 +132,7 @@ pub(super) fn draw(frame: &Frame<impl Canvas>, curves: &[Curve]) -> Outcome {
     if curves.iter().any(|curve| !curve.name.is_empty()) {
         chart
             .configure_series_labels()
-            .position(corner)
+            .position(emptiest_corner(marks.map(|(point, _)| point), [&x, &y]))
             .background_style(WHITE.mix(0.8))
             .label_font((FONT, frame.font_size()))
             .draw()?;

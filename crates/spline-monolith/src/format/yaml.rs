@@ -24,11 +24,14 @@ pub fn read_yaml<T: DeserializeOwned>(mut reader: impl Read, kind: &str) -> Resu
         duplicate_keys: serde_saphyr::DuplicateKeyPolicy::FirstWins,
         non_finite_float_policy: serde_saphyr::NonFiniteFloatPolicy::PassThrough,
     };
-    serde_saphyr::from_slice_with_options(&text, options).map_err(|error| {
-        let cause = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
-        let cause = cause.trim_start_matches("error: ");
-        Error::Format(format!("not a {kind}: {cause}"))
-    })
+    serde_saphyr::from_slice_with_options(&text, options)
+        .map_err(|error| Error::Format(format!("not a {kind}: {}", yaml_message(error))))
+}
+
+/// What is wrong with a YAML file, without the "error:" that a program adds itself.
+pub fn yaml_message(error: serde_saphyr::Error) -> String {
+    let message = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
+    message.trim_start_matches("error: ").to_owned()
 }
 
 /// A number, with or without quotes, as MaCh3 takes it.
