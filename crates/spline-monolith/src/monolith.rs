@@ -7,6 +7,7 @@ use crate::cuda::DeviceMonolith;
 use crate::dial::{Dial, DialIndex};
 use crate::error::{Error, Result, listed};
 use crate::interpolation::Row;
+use crate::step::Origins;
 use crate::tile::{Axes, TILE_EVENTS, Tile};
 
 /// Every response of a sample of events, packed for evaluation.
@@ -18,6 +19,7 @@ pub struct Monolith(pub(crate) Arc<Storage>);
 pub(crate) struct Storage {
     pub outline: Outline,
     pub tiles: Vec<Tile>,
+    pub origins: Vec<Origins>,
     pub on_devices: EsProduct<DeviceMonolith>,
 }
 
@@ -46,7 +48,13 @@ pub struct LeftOut {
 
 impl Monolith {
     pub(crate) fn new(outline: Outline, tiles: Vec<Tile>) -> Self {
+        let Axes { dials, knots } = &outline.axes;
+        let origins = dials
+            .iter()
+            .zip(knots)
+            .map(|(dial, knots)| Origins::new(dial, knots));
         Self(Arc::new(Storage {
+            origins: origins.collect(),
             outline,
             tiles,
             on_devices: EsProduct::new(),
