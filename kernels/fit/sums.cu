@@ -1,6 +1,19 @@
 // The sums and the comparison as kernels of their own.
 #include "fit/compare.cuh"
 
+template <class Value>
+__device__ inline void sum_spans(const Value* __restrict__ values,
+                                 const uint64_t* __restrict__ starts, uint32_t n_spans,
+                                 double* __restrict__ sums) {
+    const uint32_t span = blockIdx.x * (SUM_BLOCK / STRANDS) + threadIdx.x / STRANDS;
+    double sum[1];
+    sum_span<false>(values + blockIdx.y * starts[n_spans], 0, starts[min(span, n_spans)],
+                    starts[min(span + 1, n_spans)], sum);
+    if (span < n_spans && threadIdx.x % STRANDS == 0) {
+        sums[uint64_t{blockIdx.y} * n_spans + span] = sum[0];
+    }
+}
+
 // Sums consecutive spans of each row of values.
 //
 // Launch:   STRANDS threads per span, blocks of SUM_BLOCK; a row of blocks per row of values.
@@ -10,13 +23,14 @@
 extern "C" __global__ void __launch_bounds__(SUM_BLOCK)
     fit_sum_spans(const double* __restrict__ values, const uint64_t* __restrict__ starts,
                   uint32_t n_spans, double* __restrict__ sums) {
-    const uint32_t span = blockIdx.x * (SUM_BLOCK / STRANDS) + threadIdx.x / STRANDS;
-    double sum[1];
-    sum_span<false>(values + blockIdx.y * starts[n_spans], 0, starts[min(span, n_spans)],
-                    starts[min(span + 1, n_spans)], sum);
-    if (span < n_spans && threadIdx.x % STRANDS == 0) {
-        sums[uint64_t{blockIdx.y} * n_spans + span] = sum[0];
-    }
+    sum_spans(values, starts, n_spans, sums);
+}
+
+// As fit_sum_spans, of floats.
+extern "C" __global__ void __launch_bounds__(SUM_BLOCK)
+    fit_sum_float_spans(const float* __restrict__ values, const uint64_t* __restrict__ starts,
+                        uint32_t n_spans, double* __restrict__ sums) {
+    sum_spans(values, starts, n_spans, sums);
 }
 
 // Sums each bin, compares it with the data, and sums the terms of each chunk.

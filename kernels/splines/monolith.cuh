@@ -63,7 +63,7 @@ HEP_SHARED struct alignas(8) Part {
 HEP_SHARED struct MonolithView {
     const float4* rows;
     const RunEntry* runs;
-    // Each tile's first entry of `runs`.
+    // Each tile's first entry of `runs`, then their total.
     const uint64_t* tile_starts;
     // Group by group, in the order of the product.
     const Part* parts;

@@ -2,10 +2,14 @@
 
 use std::ops::Add;
 
+use rayon::prelude::*;
+
 use crate::kernels::STRANDS;
 
 /// The most values that are summed in one go. Longer segments take further rounds.
 const MAX_SPAN: usize = 256;
+/// The spans that are worth waking another thread for.
+const TASK_SPANS: usize = 256;
 
 /// How to sum each of some consecutive segments of a list.
 ///
@@ -55,18 +59,38 @@ impl Spans {
 
     /// Each segment's sum.
     pub fn sum(&self, values: &[f64]) -> Vec<f64> {
-        let round = |values: &[f64], starts: &[u64]| -> Vec<f64> {
-            let spans = starts.array_windows();
-            spans
-                .map(|&[start, end]| sum_span(&values[start as usize..end as usize]))
-                .collect()
-        };
-        let first = round(values, &self.rounds[0]);
-        (self.rounds[1..].iter()).fold(first, |sums, starts| round(&sums, starts))
+        self.finish(round(values, &self.rounds[0]))
+    }
+
+    /// As [`sum`](Self::sum), for spans made with a width of `N`, where `piece` gives the values at
+    /// a place. They need not lie together.
+    pub fn sum_pieces<'a, const N: usize>(
+        &self,
+        piece: impl Fn(usize) -> &'a [f32; N] + Sync,
+    ) -> Vec<f64> {
+        const { assert!(MAX_SPAN.is_multiple_of(N) && N.is_multiple_of(STRANDS as usize)) };
+        let spans = self.rounds[0].par_windows(2).with_min_len(TASK_SPANS);
+        let sums = spans.map(|span| {
+            let pieces = (span[0] as usize / N..span[1] as usize / N).map(&piece);
+            sum_span(pieces.flat_map(|piece| piece.chunks_exact(STRANDS as usize)))
+        });
+        self.finish(sums.collect())
+    }
+
+    fn finish(&self, first_sums: Vec<f64>) -> Vec<f64> {
+        (self.rounds[1..].iter()).fold(first_sums, |sums, starts| round(&sums, starts))
     }
 }
 
-fn starts(lengths: impl IntoIterator<Item = usize>) -> Vec<u64> {
+fn round(values: &[f64], starts: &[u64]) -> Vec<f64> {
+    let sum = |&[start, end]: &[u64; 2]| {
+        sum_span(values[start as usize..end as usize].chunks(STRANDS as usize))
+    };
+    starts.array_windows().map(sum).collect()
+}
+
+/// Where each of some consecutive segments starts, then their total.
+pub(crate) fn starts(lengths: impl IntoIterator<Item = usize>) -> Vec<u64> {
     let mut starts = vec![0];
     for length in lengths {
         starts.push(starts[starts.len() - 1] + length as u64);
@@ -74,11 +98,13 @@ fn starts(lengths: impl IntoIterator<Item = usize>) -> Vec<u64> {
     starts
 }
 
-fn sum_span(values: &[f64]) -> f64 {
+/// Each of `turns` has a value for each strand, but the last may have fewer.
+#[inline(always)]
+fn sum_span<'a, T: Copy + Into<f64> + 'a>(turns: impl Iterator<Item = &'a [T]>) -> f64 {
     let mut strands = [0.0; STRANDS as usize];
-    for values in values.chunks(STRANDS as usize) {
-        (strands.iter_mut().zip(values)).for_each(|(strand, value)| *strand += value);
-    }
+    turns.for_each(|values| {
+        (strands.iter_mut().zip(values)).for_each(|(strand, &value)| *strand += value.into());
+    });
     fold_halves(strands)
 }
 
@@ -115,5 +141,20 @@ mod tests {
             .map(|(value, n)| (value * n) as f64)
             .collect();
         assert_eq!(spans.sum(&values), expected);
+    }
+
+    #[test]
+    fn pieces_have_the_bits_of_values_that_lie_together() {
+        let keys = (0..3000).map(|index| [0, 2, 2, 3][index % 7 % 4]);
+        let (spans, _) = Spans::by_key(keys, 4, 32);
+        let values: Vec<_> = (0..3000 * 32)
+            .map(|index| (index as f32).sin().powi(41))
+            .collect();
+        let doubles: Vec<_> = values.iter().copied().map(f64::from).collect();
+        let pieces = values.as_chunks::<32>().0;
+        assert_eq!(
+            spans.sum_pieces(|place| &pieces[place]),
+            spans.sum(&doubles)
+        );
     }
 }

@@ -22,6 +22,11 @@ pub fn run_dials(monolith: &Monolith, tile: usize) -> impl Iterator<Item = usize
         .map(|run| run.dial as usize)
 }
 
+/// The number of responses in each of those runs.
+pub fn run_lengths(monolith: &Monolith, tile: usize) -> impl Iterator<Item = usize> {
+    (monolith.0.tiles[tile].runs.iter()).map(|run| run.n_responses as usize)
+}
+
 /// All that a tile stores: its runs as bytes, its responses' events, and their rows.
 pub fn tile_contents(monolith: &Monolith, tile: usize) -> (&[u8], &[u16], &[Row]) {
     let tile = &monolith.0.tiles[tile];

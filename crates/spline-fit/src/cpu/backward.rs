@@ -1,4 +1,4 @@
-//! The second pass of a gradient. The twin is `kernels/fit/backward.cu`.
+//! The second pass of a gradient. The twins are `pulls.cu` and `slopes.cu` in `kernels/fit`.
 
 use fearless_simd::{Level, dispatch};
 use rayon::prelude::*;
@@ -15,38 +15,36 @@ use crate::spans::fold_halves;
 const BLOCK: usize = 64;
 
 /// What one tile adds to the statistic's derivatives.
-struct TileSlopes {
+#[derive(Default)]
+pub(super) struct TileSlopes {
     /// For each run and group, by the run's dial.
     parts: Vec<[f32; TILE_GROUPS]>,
     /// For each event, by the factor of its class. Empty if there are no classes.
     events: Vec<f64>,
 }
 
-/// The statistic's derivatives by each dial and each knob.
+/// The statistic's derivatives by each dial and each knob. `tiles` is room that is used again.
 pub(super) fn slopes(
     model: &Storage,
     point: &Point,
     scales: &Scales,
     products: &[[f32; TILE_EVENTS]],
     bins: &[Bin],
+    tiles: &mut Vec<TileSlopes>,
 ) -> (Vec<f64>, Vec<f64>) {
     let cost = 2 * (model.n_responses + model.bases.len());
-    let tiles: Vec<_> = (products.par_iter().enumerate())
+    tiles.resize_with(products.len(), TileSlopes::default);
+    (tiles.par_iter_mut().zip(products).enumerate())
         .with_min_len(task_length(products.len(), cost))
-        .map(|(tile, products)| {
-            dispatch!(Level::new(), _simd => backward(model, tile, &point.dials, scales, products, bins))
-        })
-        .collect();
+        .for_each(|(tile, (slopes, products))| {
+            dispatch!(Level::new(), _simd => backward(model, tile, &point.dials, scales, products, bins, slopes));
+        });
 
     let layout = model.slope_layout();
-    let mut by_part = vec![[0.0; TILE_GROUPS]; layout.run_places.len()];
-    for (parts, &place) in tiles
-        .iter()
-        .flat_map(|tile| &tile.parts)
-        .zip(&layout.run_places)
-    {
-        by_part[place as usize] = parts.map(f64::from);
-    }
+    let by_dial = layout.dial_spans.sum_pieces(|place| {
+        let [tile, run] = layout.placed_runs[place];
+        &tiles[tile as usize].parts[run as usize]
+    });
     let mut by_event = vec![0.0; layout.event_places.len()];
     for (&slope, &place) in tiles
         .iter()
@@ -57,10 +55,7 @@ pub(super) fn slopes(
     }
     let by_factor = layout.class_spans.sum(&by_event);
     let by_curve = (model.classes).curve_slopes(&by_factor, &point.knobs, &layout.curve_places);
-    (
-        layout.dial_spans.sum(by_part.as_flattened()),
-        layout.knob_spans.sum(&by_curve),
-    )
+    (by_dial, layout.knob_spans.sum(&by_curve))
 }
 
 #[inline(always)]
@@ -71,8 +66,10 @@ fn backward(
     scales: &Scales,
     products: &[f32; TILE_EVENTS],
     bins: &[Bin],
-) -> TileSlopes {
-    let mut events = Vec::new();
+    TileSlopes { parts, events }: &mut TileSlopes,
+) {
+    parts.clear();
+    events.clear();
     // The derivative by the logarithm of an event's weight or, where a response is 0, by that.
     let mut pulls = [0.0_f32; TILE_EVENTS];
     // An event that is not filled may have responses that are not finite, and must add nothing.
@@ -104,12 +101,11 @@ fn backward(
     }
 
     let any_zero = is_zero.contains(&true);
-    let mut parts = Vec::new();
+    let mut sheet = Sheet::default();
     let mut stretches = internals::stretches(&model.monolith, tile, steps).peekable();
     while let Some(stretch) = stretches.next() {
         let next = stretches.peek().copied().unwrap_or_default();
         let offset = steps[stretch.dial].offset;
-        let mut slopes = [0.0_f32; TILE_EVENTS];
         let blocks = stretch.rows.chunks(BLOCK).zip(stretch.events.chunks(BLOCK));
         for (block, (rows, events)) in blocks.enumerate() {
             internals::prefetch_stretch(&next, block * BLOCK, BLOCK);
@@ -126,20 +122,53 @@ fn backward(
                 // The remainder changes nothing, but spares a bounds check.
                 let event = usize::from(event) % TILE_EVENTS;
                 let slope = pulls[event] * gradient;
-                slopes[event] = match any_zero && is_zero[event] {
+                *sheet.slope_of(event) = match any_zero && is_zero[event] {
                     false => slope * inverse,
                     true if cubic(row, offset) == 0.0 => slope,
                     true => 0.0,
                 };
             }
         }
+        parts.push(sheet.sum_groups());
+        sheet.wipe(stretch.events);
+    }
+}
+
+/// The slopes of one run, by lane and then group, so that all groups are summed side by side.
+#[derive(Default)]
+#[repr(align(64))]
+struct Sheet([[f32; TILE_GROUPS]; GROUP]);
+
+impl Sheet {
+    #[inline(always)]
+    fn slope_of(&mut self, event: usize) -> &mut f32 {
+        &mut self.0[event % GROUP][event / GROUP % TILE_GROUPS]
+    }
+
+    #[inline(always)]
+    fn sum_groups(&self) -> [f32; TILE_GROUPS] {
         let mut sums = [0.0; TILE_GROUPS];
-        for (sum, &slopes) in sums.iter_mut().zip(slopes.as_chunks::<GROUP>().0) {
+        for (group, sum) in sums.iter_mut().enumerate() {
+            let mut slopes = [0.0; GROUP];
+            for (slope, lane) in slopes.iter_mut().zip(&self.0) {
+                *slope = lane[group];
+            }
             *sum = fold_halves(slopes);
         }
-        parts.push(sums);
+        sums
     }
-    TileSlopes { parts, events }
+
+    /// Leaves zeros, where only these events had slopes.
+    #[inline(always)]
+    fn wipe(&mut self, events: &[u16]) {
+        if events.len() > BLOCK {
+            *self = Self::default();
+        } else {
+            events
+                .iter()
+                .for_each(|&event| *self.slope_of(event.into()) = 0.0);
+        }
+    }
 }
 
 #[inline(always)]
@@ -147,7 +176,7 @@ fn cubic([y, b, c, d]: Row, offset: f32) -> f32 {
     d.mul_add(offset, c).mul_add(offset, b).mul_add(offset, y)
 }
 
-/// As the kernel's `fmaxf(fminf(…))`, so that an event that does not respond adds exactly 0.
+/// As the kernel's `fmaxf(fminf(…))`, so that a flat response adds exactly 0.
 #[inline(always)]
 fn finite(pull: f32) -> f32 {
     if pull < f32::MAX {

@@ -13,6 +13,7 @@ use crate::kernels::{Bin, CHUNK_BINS, ChunkResult, LOW_MC, Oddities};
 use crate::model::{GROUP, Storage};
 use crate::settings::NegativeWeights;
 use crate::spans::fold_halves;
+use backward::TileSlopes;
 use fill::{TileSums, fill};
 
 /// The points that are evaluated while a tile's rows are in the cache.
@@ -28,6 +29,7 @@ pub(crate) struct Engine {
     bases: Option<Vec<f64>>,
     chunks: Vec<ChunkResult>,
     bins: Vec<Bin>,
+    tile_slopes: Vec<TileSlopes>,
     by_dial: Vec<f64>,
     by_knob: Vec<f64>,
 }
@@ -73,6 +75,7 @@ impl Engine {
             bases: None,
             chunks: Vec::new(),
             bins: Vec::new(),
+            tile_slopes: Vec::new(),
             by_dial: Vec::new(),
             by_knob: Vec::new(),
         }
@@ -130,8 +133,14 @@ impl engine::Engine for Engine {
             self.bins = bins;
         }
         if extra == Extra::Slopes {
-            (self.by_dial, self.by_knob) =
-                backward::slopes(model, &points[0], &scales[0], &products, &self.bins);
+            (self.by_dial, self.by_knob) = backward::slopes(
+                model,
+                &points[0],
+                &scales[0],
+                &products,
+                &self.bins,
+                &mut self.tile_slopes,
+            );
         }
         Ok(n_points)
     }

@@ -1,17 +1,15 @@
 //! Chooses the points of a pass, and the kernel that fills their groups.
 
-use std::array;
-
 use bytemuck::Zeroable;
 use gpu_core::{Batch, DevicePtr, Launch, Result, Stream};
-use spline_monolith::internals::StepCarrier;
+use spline_monolith::internals::{Step, StepCarrier};
 
 use super::Shared;
 use super::staged::Staged;
 use crate::engine::Point;
 use crate::kernels::{
-    BATCH_BLOCK, BatchSteps, Comparison, FitFill, FitFill32, FitFill64, FitFill128, MAX_WINDOW,
-    Oddities, SUM_BLOCK, Window,
+    BATCH_BLOCK, BatchSteps, Comparison, FitFill, FitFill32, FitFill64, FitFill128, KnobStep,
+    MAX_WINDOW, Oddities, SUM_BLOCK, Window,
 };
 use crate::model::{GROUP, Storage};
 
@@ -19,6 +17,8 @@ use crate::model::{GROUP, Storage};
 pub(super) const FEW_POINTS: usize = 3;
 pub(super) const MAX_POINTS: usize = 128;
 const LANES: usize = 32;
+/// The points of a lane, which takes every 32nd.
+const TURNS: usize = MAX_POINTS / LANES;
 /// The most doubles that the class factors or the groups' sums of several points may take.
 const MAX_SCRATCH: usize = 1 << 27;
 
@@ -45,6 +45,43 @@ impl<'a> Pass<'a> {
         Self {
             points,
             windows: Vec::new(),
+        }
+    }
+
+    /// Writes the knobs' steps by knob, then point.
+    pub fn write_knobs(&self, steps: &mut [KnobStep]) {
+        for (knob, steps) in steps.chunks_mut(self.points.len()).enumerate() {
+            for (step, point) in steps.iter_mut().zip(self.points) {
+                *step = point.knobs[knob];
+            }
+        }
+    }
+
+    /// The words that the lists of a `BatchSteps` take. One copy brings them all, end to end.
+    fn list_lengths(&self) -> [usize; 3] {
+        [MAX_POINTS, LANES, size_of::<Window>() / 4].map(|words| words * self.windows.len())
+    }
+
+    fn write_lists(&self, words: &mut [u32]) {
+        let [n_offsets, n_segments, _] = self.list_lengths();
+        let (offsets, words) = words.split_at_mut(n_offsets);
+        let (segments, windows) = words.split_at_mut(n_segments);
+        let offsets: &mut [[[f32; TURNS]; LANES]] = bytemuck::cast_slice_mut(offsets);
+        let segments: &mut [[[u8; TURNS]; LANES]] = bytemuck::cast_slice_mut(segments);
+        // Absent points repeat the last.
+        let points: [&[Step]; MAX_POINTS] =
+            std::array::from_fn(|point| &self.points[point.min(self.points.len() - 1)].dials[..]);
+        for (dial, (window, (offsets, segments))) in
+            (self.windows.iter().zip(offsets.iter_mut().zip(segments))).enumerate()
+        {
+            for (point, steps) in points.iter().enumerate() {
+                let (lane, turn, step) = (point % LANES, point / LANES, steps[dial]);
+                offsets[lane][turn] = step.offset;
+                segments[lane][turn] = (step.segment - window.first) as u8;
+            }
+        }
+        for (words, window) in windows.as_chunks_mut().0.iter_mut().zip(&self.windows) {
+            *words = [window.first, window.length];
         }
     }
 }
@@ -75,18 +112,14 @@ pub(super) struct Outputs {
 
 pub(super) struct Filler {
     few_steps: StepCarrier,
-    offsets: Staged<[f32; 4]>,
-    segments: Staged<u32>,
-    windows: Staged<Window>,
+    many_steps: Staged<u32>,
 }
 
 impl Filler {
     pub fn new(stream: &Stream) -> Result<Self> {
         Ok(Self {
             few_steps: StepCarrier::new(stream)?,
-            offsets: Staged::new(stream)?,
-            segments: Staged::new(stream)?,
-            windows: Staged::new(stream)?,
+            many_steps: Staged::new(stream)?,
         })
     }
 
@@ -128,25 +161,14 @@ impl Filler {
             return unsafe { batch.launch(shape, kernel) };
         }
 
-        // A lane takes every 32nd point. Absent points repeat the last.
-        let of_lane = |dial: usize, lane: usize| -> [_; MAX_POINTS / LANES] {
-            array::from_fn(|turn| points[(lane + turn * LANES).min(points.len() - 1)].dials[dial])
-        };
-        let offsets = |dial, lane| of_lane(dial, lane).map(|step| step.offset);
-        let segments = |dial: usize, lane| {
-            let first = pass.windows[dial].first;
-            u32::from_le_bytes(of_lane(dial, lane).map(|step| (step.segment - first) as u8))
-        };
-        let n_dials = pass.windows.len();
-        let offsets = self.offsets.send([n_dials, LANES], offsets, batch)?;
-        let segments = self.segments.send([n_dials, LANES], segments, batch)?;
-        let windows = self
-            .windows
-            .send([n_dials, 1], |dial, _| pass.windows[dial], batch)?;
+        let lengths = pass.list_lengths();
+        let write = |words: &mut [u32]| pass.write_lists(words);
+        let words = self.many_steps.send(lengths.iter().sum(), write, batch)?;
+        let words = batch.input(words);
         let steps = BatchSteps {
-            offsets: batch.input(offsets),
-            segments: batch.input(segments),
-            windows: batch.input(windows),
+            offsets: words.cast(),
+            segments: words.offset(lengths[0]),
+            windows: words.offset(lengths[0] + lengths[1]).cast(),
         };
         let shape = Launch::blocks(n_events / GROUP, BATCH_BLOCK);
         macro_rules! launch {

@@ -21,7 +21,7 @@ use crate::model::Storage;
 use crate::settings::{NegativeWeights, Settings};
 use backward::Backward;
 use fill::{FEW_POINTS, Filler, MAX_POINTS, Outputs, Pass};
-pub(crate) use model::DeviceModel;
+pub(crate) use model::{DeviceModel, DeviceRuns};
 use spans::{DeviceSpans, sum_early};
 use staged::Staged;
 
@@ -113,9 +113,9 @@ impl Engine {
             classes: None,
         };
         if let Some(event_classes) = &on_device.event_classes {
-            let size = [model.classes.knobs.len(), n_points];
-            let step = |knob: usize, point: usize| pass.points[point].knobs[knob];
-            let steps = self.knob_steps.send(size, step, &mut batch)?;
+            let write = |steps: &mut [KnobStep]| pass.write_knobs(steps);
+            let len = model.classes.knobs.len() * n_points;
+            let steps = self.knob_steps.send(len, write, &mut batch)?;
             let classes = on_device.classes(steps, n_points, &mut batch);
             let shape = Launch::covering(n_points * model.classes.len(), CLASS_BLOCK);
             let factors = shared.events.factors;
@@ -178,7 +178,7 @@ impl Engine {
                 )?;
             }
             if let Some(backward) = backward {
-                backward.launch(&shared, products, bins, &mut batch)?;
+                backward.launch(model, &shared, products, bins, &mut batch)?;
             }
         }
         batch.submit()

@@ -1,6 +1,6 @@
 use gpu_core::{Batch, DeviceBuffer, DevicePtr, Launch, Result, Stream};
 
-use crate::kernels::{FitSumSpans, STRANDS, SUM_BLOCK};
+use crate::kernels::{FitSumFloatSpans, FitSumSpans, STRANDS, SUM_BLOCK};
 use crate::spans::Spans;
 
 /// [`Spans`] on a device, with room for the sums of all rounds but the last.
@@ -14,6 +14,13 @@ pub(super) struct DeviceSpans {
 pub(super) struct Round {
     starts: DeviceBuffer<u64>,
     sums: DeviceBuffer<f64>,
+}
+
+/// What a round sums. Only a first round can have floats.
+#[derive(Clone, Copy)]
+pub(super) enum Values {
+    Floats(DevicePtr<f32>),
+    Doubles(DevicePtr<f64>),
 }
 
 impl DeviceSpans {
@@ -42,15 +49,34 @@ impl DeviceSpans {
     /// As for [`sum_early`]; and `sums` is an output of this batch, with one for each segment.
     pub unsafe fn sum<'a>(
         &'a mut self,
-        values: DevicePtr<f64>,
+        mut values: Values,
         sums: DevicePtr<f64>,
         batch: &mut Batch<'a>,
     ) -> Result<()> {
         // SAFETY: the caller vouches for both ends.
         unsafe {
-            let values = sum_early(&mut self.early, values, 1, batch)?;
+            for round in &mut self.early {
+                values = Values::Doubles(round.sum(values, 1, batch)?);
+            }
             sum_round(values, &self.last, 1, sums, batch)
         }
+    }
+}
+
+impl Round {
+    /// # Safety
+    /// As for [`sum_early`].
+    unsafe fn sum<'a>(
+        &'a mut self,
+        values: Values,
+        n_rows: usize,
+        batch: &mut Batch<'a>,
+    ) -> Result<DevicePtr<f64>> {
+        (self.sums).grow(n_rows * (self.starts.len() - 1), batch.stream())?;
+        let sums = batch.output(&self.sums);
+        // SAFETY: the caller vouches for the values, and the sums have just been sized.
+        unsafe { sum_round(values, &self.starts, n_rows, sums, batch)? };
+        Ok(sums)
     }
 }
 
@@ -64,18 +90,15 @@ pub(super) unsafe fn sum_early<'a>(
     n_rows: usize,
     batch: &mut Batch<'a>,
 ) -> Result<DevicePtr<f64>> {
-    for Round { starts, sums } in rounds {
-        sums.grow(n_rows * (starts.len() - 1), batch.stream())?;
-        let sums = batch.output(sums);
+    for round in rounds {
         // SAFETY: the caller vouches for the first values, and each round sized the next's.
-        unsafe { sum_round(values, starts, n_rows, sums, batch)? };
-        values = sums;
+        values = unsafe { round.sum(Values::Doubles(values), n_rows, batch)? };
     }
     Ok(values)
 }
 
 unsafe fn sum_round<'a>(
-    values: DevicePtr<f64>,
+    values: Values,
     starts: &'a DeviceBuffer<u64>,
     n_rows: usize,
     sums: DevicePtr<f64>,
@@ -83,12 +106,28 @@ unsafe fn sum_round<'a>(
 ) -> Result<()> {
     let n_spans = starts.len() - 1;
     let shape = Launch::covering(n_spans * STRANDS as usize, SUM_BLOCK).rows(n_rows);
-    let kernel = FitSumSpans {
-        values,
-        starts: batch.input(starts),
-        n_spans: n_spans as u32,
-        sums,
-    };
+    let (starts, n_spans) = (batch.input(starts), n_spans as u32);
     // SAFETY: the caller vouches for the values and sums.
-    unsafe { batch.launch(shape, kernel) }
+    unsafe {
+        match values {
+            Values::Floats(values) => batch.launch(
+                shape,
+                FitSumFloatSpans {
+                    values,
+                    starts,
+                    n_spans,
+                    sums,
+                },
+            ),
+            Values::Doubles(values) => batch.launch(
+                shape,
+                FitSumSpans {
+                    values,
+                    starts,
+                    n_spans,
+                    sums,
+                },
+            ),
+        }
+    }
 }

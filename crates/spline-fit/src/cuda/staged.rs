@@ -14,24 +14,16 @@ impl<T: Element> Staged<T> {
         })
     }
 
-    /// Queues the upload of a table, row by row, whose cells come from `cell`.
+    /// Queues the upload of `len` elements, which `write` provides.
     pub fn send<'a>(
         &'a mut self,
-        [n_rows, n_columns]: [usize; 2],
-        cell: impl Fn(usize, usize) -> T,
+        len: usize,
+        write: impl FnOnce(&mut [T]),
         batch: &mut Batch<'a>,
     ) -> Result<&'a DeviceBuffer<T>> {
-        let len = n_rows * n_columns;
         self.host.grow(len, batch.stream())?;
         self.device.grow(len, batch.stream())?;
-        for (row, cells) in self.host.as_mut_slice()?[..len]
-            .chunks_mut(n_columns)
-            .enumerate()
-        {
-            for (column, room) in cells.iter_mut().enumerate() {
-                *room = cell(row, column);
-            }
-        }
+        write(&mut self.host.as_mut_slice()?[..len]);
         batch.upload_range(&self.host, 0..len, &self.device, 0)?;
         Ok(&self.device)
     }

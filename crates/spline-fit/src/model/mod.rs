@@ -17,7 +17,7 @@ use spline_monolith::internals::{self, TILE_EVENTS};
 use spline_monolith::{Interpolation, Monolith};
 
 use crate::classes::Classes;
-use crate::cuda::DeviceModel;
+use crate::cuda::{DeviceModel, DeviceRuns};
 use crate::error::Result;
 use crate::kernels::GROUP_EVENTS;
 use crate::parameter::Kind;
@@ -68,11 +68,14 @@ pub(crate) struct Storage {
 pub(crate) struct SlopeLayout {
     /// Each run has a slope for each group of its tile.
     pub run_places: Vec<u32>,
+    /// The tile of the run at each place, and the run's position in it.
+    pub placed_runs: Vec<[u32; 2]>,
     pub dial_spans: Spans,
     pub event_places: Vec<u32>,
     pub class_spans: Spans,
     pub curve_places: Vec<u32>,
     pub knob_spans: Spans,
+    pub on_devices: EsProduct<DeviceRuns>,
 }
 
 /// What a [`Model`] keeps of a [`Sample`] for its users.
@@ -194,11 +197,17 @@ impl Storage {
     pub fn slope_layout(&self) -> &SlopeLayout {
         self.slope_layout.get_or_init(|| {
             let tiles = 0..self.n_tiles();
-            let runs: Vec<_> = tiles
-                .flat_map(|tile| internals::run_dials(&self.monolith, tile))
-                .collect();
+            let dials = |tile| internals::run_dials(&self.monolith, tile);
+            let runs: Vec<_> = tiles.clone().flat_map(dials).collect();
             let (dial_spans, run_places) =
                 Spans::by_key(runs.into_iter(), self.dial_parameters.len(), TILE_GROUPS);
+            let mut placed_runs = vec![[0; 2]; run_places.len()];
+            let runs = tiles.flat_map(|tile| {
+                (0..dials(tile).count() as u32).map(move |run| [tile as u32, run])
+            });
+            for (run, &place) in runs.zip(&run_places) {
+                placed_runs[place as usize] = run;
+            }
             let classes = self
                 .event_classes
                 .iter()
@@ -209,11 +218,13 @@ impl Storage {
             let (knob_spans, curve_places) = Spans::by_key(knobs, self.classes.knobs.len(), 1);
             SlopeLayout {
                 run_places,
+                placed_runs,
                 dial_spans,
                 event_places,
                 class_spans,
                 curve_places,
                 knob_spans,
+                on_devices: EsProduct::default(),
             }
         })
     }

@@ -18,6 +18,7 @@ on_each_backend!(
     a_batch_has_the_bits_of_single_points_on_the_cpu,
     odd_shapes_have_the_bits_of_the_cpu,
     a_zero_factor_keeps_its_slope,
+    zero_factors_keep_their_slopes_in_every_tile,
     weights_that_are_not_finite_are_counted_and_left_out,
     a_callback_weighs_events_and_has_a_gradient,
     every_statistic_has_the_bits_of_the_cpu_in_extreme_bins,
@@ -175,7 +176,8 @@ fn simulated(simulation: &Simulation, n_bins: usize) -> Model {
 
 fn odd_shapes_have_the_bits_of_the_cpu(backend: Backend) {
     // Events, dials, knots, presence and bins: one long bin; many sparse dials; dense responses
-    // with the most segments that a batch stages, and with more; more bins than events; no dials.
+    // with the most segments that a batch stages, and with more; more bins than events; no dials;
+    // several blocks to a tile; more runs than a warp locates at once.
     for (n_events, n_dials, n_knots, presence, n_bins) in [
         (9000, 2, 3, 0.5, 1),
         (300, 500, 4, 0.02, 3),
@@ -183,6 +185,8 @@ fn odd_shapes_have_the_bits_of_the_cpu(backend: Backend) {
         (100, 3, 60, 0.7, 2),
         (40, 3, 2, 0.5, 100),
         (100, 0, 2, 0.5, 2),
+        (2100, 40, 2, 0.5, 2),
+        (1100, 300, 2, 0.01, 1),
     ] {
         let mut simulation = Simulation::default();
         (simulation.n_events, simulation.n_dials) = (n_events, n_dials);
@@ -284,6 +288,20 @@ fn a_zero_factor_keeps_its_slope(backend: Backend) {
     assert_eq!(
         gradient(&mut likelihood, &[1.0, 1.0, 0.0, 0.0]),
         [0.0, 0.0, 9.0, 0.0]
+    );
+}
+
+/// Every seventh event weighs a (1 + b) and the others 1 + b, so only the former pull on a.
+fn zero_factors_keep_their_slopes_in_every_tile(backend: Backend) {
+    let responses = (0..2800).flat_map(|event| {
+        let zero = (event % 7 == 0).then_some((event, 0, [0.0, 1.0]));
+        zero.into_iter().chain([(event, 1, [1.0, 2.0])])
+    });
+    let model = one_bin(0.0, &[1.0; 2800], &responses.collect::<Vec<_>>());
+    let mut likelihood = Likelihood::new(&model, Settings::default(), backend).unwrap();
+    assert_eq!(
+        gradient(&mut likelihood, &[0.0, 1.0, 1.0, 0.0]),
+        [800.0, 2400.0, 4800.0, 0.0]
     );
 }
 

@@ -82,7 +82,7 @@ impl DeviceMonolith {
     }
 }
 
-/// Every tile's runs, and where each tile's start.
+/// Every tile's runs, and where each tile's start, then their total.
 fn run_entries(monolith: &Monolith) -> (Vec<RunEntry>, Vec<u64>) {
     let counts = monolith.response_counts();
     let (mut next_rows, mut n_rows) = (Vec::new(), 0);
@@ -90,9 +90,8 @@ fn run_entries(monolith: &Monolith) -> (Vec<RunEntry>, Vec<u64>) {
         next_rows.push(n_rows);
         n_rows += (count * monolith.axes().n_segments(dial)) as u64;
     }
-    let (mut runs, mut tile_starts) = (Vec::new(), Vec::new());
+    let (mut runs, mut tile_starts) = (Vec::new(), vec![0]);
     for tile in &monolith.0.tiles {
-        tile_starts.push(runs.len() as u64);
         for run in &tile.runs {
             let next_row = &mut next_rows[run.dial as usize];
             runs.push(RunEntry {
@@ -102,6 +101,7 @@ fn run_entries(monolith: &Monolith) -> (Vec<RunEntry>, Vec<u64>) {
             });
             *next_row += u64::from(run.n_responses);
         }
+        tile_starts.push(runs.len() as u64);
     }
     (runs, tile_starts)
 }
