@@ -3,10 +3,9 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use rayon::prelude::*;
-
 use super::graph::Graph;
 use super::links::{Link, Links};
+use super::waves::in_waves;
 use super::{Candidates, Event};
 use crate::error::{Error, Result};
 use crate::gbts::cuts::{self, REMOVAL_TAU};
@@ -24,41 +23,38 @@ pub(super) fn extract(
     owners: &[AtomicU64],
 ) -> Result<Vec<Candidates>> {
     let all_steps = AtomicU64::new(0);
-    let mut candidates = Vec::new();
-    for (level, heads) in heads.iter().enumerate().rev() {
-        let tasks = heads
-            .par_chunks(HEADS_PER_TASK)
-            .with_max_len(1)
-            .map(|heads| {
-                let mut walk = Walk {
-                    event,
-                    links,
-                    graph,
-                    level: level as u8,
-                    path: Vec::new(),
-                    best: Vec::new(),
-                    best_score: 0.0,
-                    steps: 0,
-                };
-                let mut found = Candidates::default();
-                for &head in heads {
-                    walk.search(head as usize);
-                    if !walk.best.is_empty() {
-                        walk.take(head as usize, &mut found, owners);
-                    }
-                    let steps = u64::from(walk.steps);
-                    if walk.steps > MAX_STEPS_PER_HEAD
-                        || walk.steps > FEW_STEPS
-                            && all_steps.fetch_add(steps, Relaxed) + steps > MAX_STEPS.into()
-                    {
-                        return Err(Error::GraphTooDense);
-                    }
-                }
-                Ok(found)
-            });
-        candidates.extend(tasks.collect::<Result<Vec<_>>>()?);
-    }
-    Ok(candidates)
+    let waves = (heads.iter().enumerate().rev()).map(|(level, heads)| {
+        heads
+            .chunks(HEADS_PER_TASK)
+            .map(move |heads| (level, heads))
+    });
+    in_waves(waves, |&(level, heads)| {
+        let mut walk = Walk {
+            event,
+            links,
+            graph,
+            level: level as u8,
+            path: Vec::new(),
+            best: Vec::new(),
+            best_score: 0.0,
+            steps: 0,
+        };
+        let mut found = Candidates::default();
+        for &head in heads {
+            walk.search(head as usize);
+            if !walk.best.is_empty() {
+                walk.take(head as usize, &mut found, owners);
+            }
+            let steps = u64::from(walk.steps);
+            if walk.steps > MAX_STEPS_PER_HEAD
+                || walk.steps > FEW_STEPS
+                    && all_steps.fetch_add(steps, Relaxed) + steps > MAX_STEPS.into()
+            {
+                return Err(Error::GraphTooDense);
+            }
+        }
+        Ok(found)
+    })
 }
 
 /// The filter after the outer edge of `link`.

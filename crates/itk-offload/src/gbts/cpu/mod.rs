@@ -6,6 +6,7 @@ mod graph;
 mod links;
 mod select;
 mod triplets;
+mod waves;
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
