@@ -19,7 +19,7 @@ pub(super) const MAX_POINTS: usize = 128;
 const LANES: usize = 32;
 /// The points of a lane, which takes every 32nd.
 const TURNS: usize = MAX_POINTS / LANES;
-/// The most doubles that the class factors or the groups' sums of several points may take.
+/// The most doubles that the class factors of several points may take, or a small model's sums.
 const MAX_SCRATCH: usize = 1 << 27;
 
 /// The leading points that make one pass, and the segments that they span.
@@ -31,10 +31,11 @@ pub(super) struct Pass<'a> {
 
 impl<'a> Pass<'a> {
     pub fn new(model: &Storage, points: &'a [Point]) -> Self {
-        let scratch = (2 * model.group_bins.len()).max(model.classes.len());
-        let mut points = &points[..points
-            .len()
-            .min((MAX_SCRATCH / scratch).clamp(1, MAX_POINTS))];
+        // A second pass reads the rows again, so the sums may always take a double for each response.
+        let by_sums = MAX_SCRATCH.max(model.n_responses) / (2 * model.group_bins.len());
+        let by_factors = MAX_SCRATCH / model.classes.len().max(1);
+        let most = by_sums.min(by_factors).clamp(1, MAX_POINTS);
+        let mut points = &points[..points.len().min(most)];
         while points.len() > FEW_POINTS {
             let windows = windows(points);
             if windows.iter().all(|window| window.length <= MAX_WINDOW) {
