@@ -70,13 +70,7 @@ fn time_calls(
 }
 
 fn on_cpu(criterion: &mut Criterion) {
-    time_calls(criterion, "cpu", "200k-all-threads", || {
-        likelihood(&s2m::model(200_000), Backend::Cpu)
-    });
-    for (name, simulation) in s2m::shapes()
-        .into_iter()
-        .filter(|shape| shape.0.starts_with("2m"))
-    {
+    for (name, simulation) in s2m::shapes().into_iter().filter(|shape| shape.0 != "20m") {
         time_calls(criterion, "cpu", &format!("{name}-all-threads"), || {
             let model = s2m::binned(simulation.monolith().unwrap(), s2m::N_BINS);
             likelihood(&model, Backend::Cpu)
