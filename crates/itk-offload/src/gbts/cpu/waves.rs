@@ -1,7 +1,7 @@
 //! Short waves of tasks, each of which must follow the last.
 //!
-//! Between two of rayon's loops its threads fall asleep, and waking them takes longer than a wave.
-//! So here each thread takes task after task, and waits awake.
+//! Between two of rayon's loops its threads may fall asleep, and a short wave feels the time to wake
+//! them. So here each thread takes task after task, and waits awake.
 
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
